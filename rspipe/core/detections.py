@@ -14,7 +14,7 @@ from pyproj import CRS
 from rspipe.core import boxes, ground
 from rspipe.core.camera import Camera
 from rspipe.core.columns import Column
-from rspipe.core.crs import LONLAT, reproject, transform
+from rspipe.core.crs import LONLAT, is_on_earth, reproject, transform
 from rspipe.core.image import Image
 from rspipe.core.version import __version__
 
@@ -59,11 +59,17 @@ class Detections:
             The CRS is None for a plain image.
         scenes: A footprint for each `scene`, in the same CRS, with its tags, settings, thresholds and timings.
         chips: A JPEG picture for each `id` that has one.
+        coverage: For each `scene` and `date`, the ground that was seen clear, in the same CRS, and whether it
+            `proves_absence`: the image is fine enough for the model, and its clouds are known. None if no scene says.
+        weak: The `scene`, `lon` and `lat` of what the model saw with less than the confidence that was asked for.
+            These are no detections. They only keep a turbine that was nearly found from counting as absent.
     """
 
     boxes: GeoDataFrame
     scenes: GeoDataFrame
     chips: Mapping[int, bytes] = field(default_factory=dict)
+    coverage: GeoDataFrame | None = None
+    weak: pd.DataFrame | None = None
 
     @property
     def kept(self) -> GeoDataFrame:
@@ -83,9 +89,22 @@ class Detections:
         """With a column in `scenes` for each fact. What is not a number or text is stored as JSON."""
         return replace(self, scenes=self.scenes.assign(**{name: _cell(value) for name, value in facts.items()}))
 
+    def with_coverage(self, clear: shapely.Geometry, *, proves_absence: bool) -> Self:
+        """The result of one scene, with the ground that it saw `clear`: a polygon or several, which may be empty."""
+        row = self.scenes[["scene", "date"]].assign(proves_absence=proves_absence)
+        return replace(self, coverage=GeoDataFrame(row, geometry=[clear], crs=self.scenes.crs))
+
+    def with_weak(self, map_positions: np.ndarray) -> Self:
+        """The result of one scene, with weak sightings at these places (n, 2). A plain image has no use for them."""
+        if not is_on_earth(self.scenes.crs):
+            return self
+        lon, lat = transform(map_positions, self.scenes.crs, LONLAT).T
+        return replace(self, weak=pd.DataFrame({"scene": self.scenes["scene"].iloc[0], "lon": lon, "lat": lat}))
+
     def to_crs(self, crs: CRS | str | None) -> Self:
         """The same on another map."""
-        return replace(self, boxes=in_crs(self.boxes, crs), scenes=in_crs(self.scenes, crs))
+        coverage = None if self.coverage is None else in_crs(self.coverage, crs)
+        return replace(self, boxes=in_crs(self.boxes, crs), scenes=in_crs(self.scenes, crs), coverage=coverage)
 
 
 def tabulate(

@@ -78,4 +78,11 @@ def concatenate(results: Sequence[Detections]) -> Detections:
         boxes=conform(boxes.assign(id=np.arange(1, len(boxes) + 1))),
         scenes=scenes[~repeated].reset_index(drop=True),
         chips={id_: picture for id_, picture in enumerate(pictures, 1) if picture},
+        coverage=_stacked([result.coverage for result in results]),
+        weak=_stacked([result.weak for result in results]),
     )
+
+
+def _stacked(tables: Sequence[pd.DataFrame | None]) -> pd.DataFrame | None:
+    given = [table for table in tables if table is not None]
+    return pd.concat(given, ignore_index=True) if given else None

@@ -18,6 +18,7 @@ from rspipe.io.geotiff import write_geotiff
 from rspipe.io.output import check_output
 from rspipe.scene.chips import cut_chips
 from rspipe.scene.columns import MEASUREMENTS
+from rspipe.scene.coverage import with_coverage
 from rspipe.scene.preprocess import preprocessed
 from rspipe.sensors import Product, open_product
 from rspipe.settings.detection import DetectSettings
@@ -90,4 +91,5 @@ def search(image: Image, detector: Detector, settings: DetectSettings, timings: 
         found = measure(image, found, measurements, settings.threads)
     with timings.of("chips"):
         chips = cut_chips(image, found.boxes, settings.threads)
+    found = with_coverage(found, image, spec.resolution_m)
     return replace(found, chips=chips).with_facts({"classes": spec.classes, "timings": timings})

@@ -24,7 +24,7 @@ _DOUBT = 0.025  # a share of their outline's length
 def find_turbines(image: Image, detector: Detector, settings: DetectSettings) -> Detections:
     """The turbines in `image` with `settings.confidence` or more, the most confident first, with their sizes."""
     search = Search.of(image, detector, settings)
-    verdicts = search.run()
+    verdicts, weak = search.run()
     grid, places = search.grid, np.reshape([sizes.places_to_locate(each) for each in verdicts], (-1, 5, 2))
     lonlat = transform(grid.to_map(places), grid.crs, LONLAT) if is_on_earth(grid.crs) else np.full_like(places, np.nan)
     measured = [sizes.measure(*each, image.acquisition) for each in zip(verdicts, lonlat, strict=True)]
@@ -37,5 +37,6 @@ def find_turbines(image: Image, detector: Detector, settings: DetectSettings) ->
     facts = scan_facts(image, grid, search.pixel_m, detector, settings, screened=not settings.exhaustive)
     names = detector.spec.classes * len(verdicts)
     found = tabulate(image, corners, confidence, names, grid.to_map(places[:, FOOT]), facts)
+    found = found.with_weak(grid.to_map(np.reshape([each.points[FOOT] for each in weak], (-1, 2))))
     values = np.reshape([row[1:] for row in measured], (-1, len(sizes.COLUMNS))).T
     return replace(found, boxes=found.boxes.assign(**{c.name: v for c, v in zip(sizes.COLUMNS, values, strict=True)}))

@@ -62,4 +62,4 @@ def _feet(
     with open_raster(scene) as image:
         search = Search.of(image, detector, settings)
         search = replace(search, networks=tuple(map(recording, search.networks, inputs))) if inputs else search
-        return np.reshape([verdict.points[FOOT] for verdict in search.run()], (-1, 2))
+        return np.reshape([verdict.points[FOOT] for verdict in search.run()[0]], (-1, 2))

@@ -8,7 +8,7 @@ from typing import Self
 import cv2
 import numpy as np
 import shapely
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from rspipe.core.errors import InputError, SettingError
 from rspipe.core.grid import Grid
@@ -28,6 +28,7 @@ from rspipe.turbines.verifier import Verdict, Verifier, one_per_foot
 
 log = logging.getLogger(__name__)
 
+_WEAKEST = 0.05  # a confidence
 _OVERLAP_PX = 96
 _SMALL_M, _AROUND_SMALL_M = 11, 120
 _FEWEST_VERIFIED = 384  # fainter peaks make up this number, so that the time goes where a small image can use it
@@ -55,14 +56,14 @@ class Search:
         networks = tuple(session.run_all for session in detector.stages)
         return cls(image, grid, pixel_m or 1, normaliser(image, "display", spec.bands), detector, networks, settings)
 
-    def run(self) -> list[Verdict]:
-        """One verdict on each turbine."""
+    def run(self) -> tuple[list[Verdict], list[Verdict]]:
+        """One verdict on each turbine; and the weak sightings elsewhere, which fall short of the confidence."""
         spec = self.detector.spec
         peaks = self._screen((spec.screen_resolution_m or 1) / self.pixel_m, self.image.footprint)
         if peaks is None and self.image.radiometry != "display":  # a black picture just shows nothing
             raise InputError(self.image.name, "has no valid pixels; check its nodata value")
         if peaks is None:
-            return []
+            return [], []
         strong = (peaks[:, 2] >= (spec.screen_confidence or 0)).sum()
         spare = np.vstack([peaks[strong:], self._along_the_sun(peaks)])
         most = None if self.settings.exhaustive else max(_FEWEST_VERIFIED - strong, 0)
@@ -77,7 +78,9 @@ class Search:
         area = self.image.footprint if self.settings.exhaustive else shapely.transform(around, self.grid.to_map)
         if (peaks := self._screen(1, area)) is not None:
             verdicts += self._verify(peaks[shapely.contains_xy(area, *self.grid.to_map(peaks[:, :2]).T)])
-        return one_per_foot(verdicts, self.pixel_m)
+        least = logit(self.settings.confidence)
+        weak = [each for each in one_per_foot(verdicts, self.pixel_m) if each.logit < least]
+        return one_per_foot([each for each in verdicts if each.logit >= least], self.pixel_m), weak
 
     def _along_the_sun(self, peaks: np.ndarray) -> np.ndarray:
         """The peaks whose shadow seems to contradict the sun, turned to fit it. Clutter can mislead the screen."""
@@ -115,13 +118,13 @@ class Search:
         return peaks[np.argsort(-peaks[:, 2], kind="stable")]
 
     def _verify(self, peaks: np.ndarray, log_odds: float = 0) -> list[Verdict]:
-        """The verdicts on `peaks` that are confident enough, once `log_odds` is added to their logits."""
+        """The verdicts on `peaks` that are at least weak sightings, once `log_odds` is added to their logits."""
         verifier = Verifier(self.networks[1], self._colours, self.pixel_m)
         peaks = peaks[np.lexsort((peaks[:, 0], peaks[:, 1] // 512))]  # as files are stored
         log.debug("verifying %d peaks", len(peaks))
         results = ordered_map(lambda row: verifier.verify(row[:2], row[3:]), peaks, self.settings.threads)
         verdicts = (replace(each, logit=each.logit + log_odds) for each in track(results, "Verifying", len(peaks)))
-        return [each for each in verdicts if expit(each.logit) >= self.settings.confidence]
+        return [each for each in verdicts if expit(each.logit) >= min(self.settings.confidence, _WEAKEST)]
 
     def _colours(self, extent: np.ndarray) -> np.ndarray:
         return cv2.merge(list(self.normalise(self.image.read(self.grid.within(extent)))))

@@ -56,6 +56,14 @@ def test_each_turbine_is_found_once_and_measured(detector, scene):
     assert np.median(boxes.iou(boxes.corners_of(found.geometry.to_numpy()[rows]), truth.corners)) > 0.65
 
 
+def test_what_falls_short_of_the_confidence_is_a_weak_sighting_and_no_box(detector):
+    image = farm(FEET[:2], LARGE, LIGHT).image
+    sure = find(image, detector)
+    found = find_turbines(image, detector, DetectSettings(confidence=1))
+    assert (len(sure), len(found.boxes)) == (2, 0)
+    assert all(np.isclose(found.weak["lon"], lon, rtol=0, atol=1e-5).any() for lon in sure["lon"])
+
+
 def test_small_turbines_30_m_apart_stay_apart(detector):
     truth = farm([(80 + 38 * step, 200) for step in range(7)], SMALL, LIGHT, side=384, landscape="desert")
     assert sorted(truth.match(find(truth.image, detector), within_m=8)[0]) == list(range(7))
