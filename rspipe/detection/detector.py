@@ -1,6 +1,8 @@
 """A loaded model: 8-bit tiles in, rows of boxes out."""
 
 import logging
+import math
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,6 +10,7 @@ import numpy as np
 from rspipe.core.errors import InputError, InstallationError
 from rspipe.detection import layouts, runtime
 from rspipe.detection.model_file import read_spec
+from rspipe.detection.session import Session
 from rspipe.detection.spec import STAGED, ModelSpec
 from rspipe.settings.detection import DetectSettings, shipped_models
 
@@ -30,7 +33,7 @@ class Detector:
     """
 
     def __init__(
-        self, session: runtime.Session, spec: ModelSpec, device: str, batch: int, stages: Sequence[runtime.Session] = ()
+        self, session: Session, spec: ModelSpec, device: str, batch: int, stages: Sequence[Session] = ()
     ) -> None:
         self.session, self.spec, self.device, self.stages = session, spec, device, stages
         self._fixed_batch, _, height, width = session.shape
@@ -39,39 +42,72 @@ class Detector:
         self.most_boxes: int | None = None
 
     def find(self, tiles: Sequence[np.ndarray], threshold: float) -> list[np.ndarray]:
-        """For each tile (band, row, col), the unsuppressed rows of `layouts.decode`, in its pixel coordinates."""
-        found: list[np.ndarray] = []
-        while len(found) < len(tiles):
-            part = tiles[len(found) : len(found) + self.batch]
-            try:
-                output = self.session.run(batch := self.padded(part))
-            except MemoryError as error:
-                if len(part) == 1 or self._fixed_batch:
-                    raise InstallationError(f"out of memory on {self.device}; try a smaller --tile-size") from error
-                self.batch = len(part) // 2
-                log.info("out of memory on %s; going on with batches of %d", self.device, self.batch)
-                continue
-            found += self._decoded(output, batch.shape, threshold)[: len(part)]
-        return found
+        """For each tile (band, row, col), the unsuppressed rows of `layouts.decode`, in its pixel coordinates.
+
+        A tile is padded as it would be alone, so its rows do not depend on the others.
+        """
+        found: dict[int, np.ndarray] = {}
+        for indexes in self.batches([tile.shape[1:] for tile in tiles]):
+            found.update(zip(indexes, self._find([tiles[index] for index in indexes], threshold), strict=True))
+        return [found[index] for index in range(len(tiles))]
+
+    def batches(self, shapes: Sequence[Sequence[int]]) -> list[list[int]]:
+        """The indexes of tiles with these (rows, columns), in groups for one run each.
+
+        cuDNN plans anew whenever the input's shape changes, so for a card all of one shape come in a row.
+        """
+        if self.device == "cpu" and self.batch == 1:
+            return [[index] for index in range(len(shapes))]
+        alike = defaultdict(list)
+        for index, shape in enumerate(shapes):
+            alike[self._padded_shape(shape)].append(index)
+        sizes = {shape: self._batch_size(shape) for shape in alike}
+        return [
+            indexes[start : start + sizes[shape]]
+            for shape, indexes in alike.items()
+            for start in range(0, len(indexes), sizes[shape])
+        ]
 
     def warm_up(self) -> None:
         """Run the model once, on nothing."""
-        if self.spec.layout != STAGED:
-            shape = self.fixed_shape or (self.spec.tile_size,) * 2
-            self.find([np.zeros((len(self.spec.bands), *shape), np.uint8)] * self.batch, 1.0)
-            return
-        for stage in self.stages:
-            stage.run_all(np.zeros([size or self.spec.tile_size for size in stage.shape], np.float32))
+        try:
+            if self.spec.layout == STAGED:
+                for stage in self.stages:
+                    stage.run_all(np.zeros([size or self.spec.tile_size for size in stage.shape], np.float32))
+            else:
+                shape = self.fixed_shape or (self.spec.tile_size,) * 2
+                self.find([np.zeros((len(self.spec.bands), *shape), np.uint8)] * self.batch, 1.0)
+        except MemoryError:
+            raise InstallationError(f"out of memory on {self.device}; try a smaller --tile-size") from None
 
     def padded(self, tiles: Sequence[np.ndarray]) -> np.ndarray:
-        """The tiles as one batch of a shape that the model takes, filled up on the right and at the bottom."""
-        sides = np.max([tile.shape[1:] for tile in tiles], axis=0)
-        height, width = self.fixed_shape or -(-sides // self.spec.stride) * self.spec.stride
-        shape = (self._fixed_batch or len(tiles), len(self.spec.bands), height, width)
-        batch = np.full(shape, 0 if self.spec.layout == "rspipe" else _YOLO_PADDING, np.uint8)
+        """One of `batches` as the model takes it: filled up on the right, at the bottom, and with blank tiles."""
+        shape = self._padded_shape(tiles[0].shape[1:])
+        count = self._fixed_batch or (max(self._batch_size(shape), len(tiles)) if len(tiles) > 1 else 1)
+        blank = 0 if self.spec.layout == "rspipe" else _YOLO_PADDING
+        batch = np.full((count, len(self.spec.bands), *shape), blank, np.uint8)
         for place, tile in zip(batch, tiles, strict=False):
             place[:, : tile.shape[1], : tile.shape[2]] = tile
         return batch
+
+    def _padded_shape(self, shape: Sequence[int]) -> tuple[int, ...]:
+        return self.fixed_shape or tuple(int(side + -side % self.spec.stride) for side in shape)
+
+    def _batch_size(self, shape: tuple[int, ...]) -> int:
+        """Fewer of windows that are larger than a tile, so that they need no more memory."""
+        fitting = self.batch * self.spec.tile_size**2 // math.prod(shape)
+        return self._fixed_batch or max(min(fitting, self.batch), 1)
+
+    def _find(self, tiles: list[np.ndarray], threshold: float) -> list[np.ndarray]:
+        tried, batch = self.batch, self.padded(tiles)
+        try:
+            return self._decoded(self.session.run(batch), batch.shape, threshold)[: len(tiles)]
+        except MemoryError:
+            if len(batch) == 1 or self._fixed_batch:
+                raise
+        self.batch = max(min(self.batch, tried // 2), 1)
+        log.info("out of memory on %s; going on with batches of %d", self.device, self.batch)
+        return self.find(tiles, threshold)
 
     def _decoded(self, output: np.ndarray, shape: tuple[int, ...], threshold: float) -> list[np.ndarray]:
         if self.spec.layout == "rspipe" and output.shape[1:] != (10,):

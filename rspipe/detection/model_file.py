@@ -7,7 +7,7 @@ import numpy as np
 
 from rspipe.core.errors import InputError, ModelSettingError
 from rspipe.detection import layouts
-from rspipe.detection.runtime import Session
+from rspipe.detection.session import Session
 from rspipe.detection.spec import METADATA_KEY, ModelSpec
 from rspipe.settings.detection import DetectSettings
 

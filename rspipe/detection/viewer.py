@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 Read = Callable[[np.ndarray], np.ndarray]
 
-_SECOND_LOOK_PX = (384, 2048)
+_SECOND_LOOK_PX = (384, 512, 768, 1024, 1536, 2048)  # few, so that windows can share batches
 _SMALLEST_SPLIT = 0.4  # of a tile, which allows two halvings
 
 
@@ -64,9 +64,9 @@ class Viewer:
     def around(self, extents: np.ndarray, context: float) -> np.ndarray:
         """Windows that show each extent with `context` pixels around it, as far as the model's input can."""
         fixed = self.detector.fixed_shape
-        smallest, largest = np.array([fixed[::-1]] * 2 if fixed else _SECOND_LOOK_PX)
+        sizes = np.array([fixed[::-1]] if fixed else [(side, side) for side in _SECOND_LOOK_PX])
         wanted = extents + context * np.array([-1, -1, 1, 1])
-        return where.around(wanted, self.grid, smallest, largest, self.detector.spec.stride)
+        return where.around(wanted, self.grid, sizes, self.detector.spec.stride)
 
     def scan(self, tiles: np.ndarray, what: str) -> tuple[np.ndarray, np.ndarray]:
         """Like `look`, for windows that overlap much."""
@@ -81,11 +81,11 @@ class Viewer:
         return self.normalise(self.image.read(self.grid.within(window)))
 
     def _look(self, windows: np.ndarray, what: str, read: Read) -> tuple[np.ndarray, np.ndarray]:
-        started, size = time.perf_counter(), self.detector.batch
-        batches = [windows[start : start + size] for start in range(0, len(windows), size)]
+        started, batches = time.perf_counter(), self.detector.batches((windows[:, 2:] - windows[:, :2])[:, ::-1])
         workers = max(thread_count(self.threads), 1 if self.detector.device == "cpu" else 2)  # one reads ahead
-        results = ordered_map(lambda batch: list(self._see(batch, read)), batches, workers)
+        results = ordered_map(lambda batch: list(self._see(windows[batch], read)), batches, workers)
         pairs = [pair for result in track(results, what, len(batches)) for pair in result]
+        pairs.sort(key=lambda pair: pair[0][[1, 0, 3, 2]].tolist())  # the order of batches must not break ties
         seen = np.concatenate([np.empty(0, CANDIDATE), *(seen for _, seen in pairs)])
         log.debug("%s: %d windows, %d boxes, %.2f s", what, len(pairs), len(seen), time.perf_counter() - started)
         return seen, np.array([window for window, _ in pairs], int).reshape(-1, 4)

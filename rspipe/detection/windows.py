@@ -23,15 +23,16 @@ def split(window: np.ndarray, shape: tuple[int, int], overlap: int) -> np.ndarra
     return np.hstack([starts, np.minimum(starts + shape[::-1], (right, bottom))])
 
 
-def around(extents: np.ndarray, grid: Grid, smallest: np.ndarray, largest: np.ndarray, stride: int) -> np.ndarray:
-    """A window centred on each extent, unless an earlier one holds that already. Sizes are (columns, rows).
+def around(extents: np.ndarray, grid: Grid, choices: np.ndarray, stride: int) -> np.ndarray:
+    """A window centred on each extent, unless an earlier one holds that already.
 
+    Its width and its height are each the least of `choices`, rows of (columns, rows), that will do, or else the last.
     Windows start at multiples of `stride`, as tiles do, so that a network's cells fall on the same ground in both.
     """
     limit = np.array([grid.width, grid.height])
     starts = np.clip(extents[:, :2], 0, limit - 1) // stride * stride
     ends = -(-np.clip(extents[:, 2:], 1, limit) // stride) * stride
-    sizes = np.clip(ends - starts, smallest, largest)
+    sizes = np.take_along_axis(choices, ((ends - starts)[:, None] > choices[:-1]).sum(axis=1), axis=0)
     lefts = np.clip((starts + ends - sizes) / 2, 0, np.maximum(limit - sizes + stride - 1, 0)) // stride * stride
     windows = np.hstack([lefts, np.minimum(lefts + sizes, limit)]).astype(int)
     needs = shapely.box(*np.clip(extents, 0, np.tile(limit, 2)).T)

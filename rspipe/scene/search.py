@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from rspipe.core.detections import Detections
+from rspipe.core.errors import InputError
 from rspipe.core.image import Image
 from rspipe.detection.detector import Detector, load_detector
 from rspipe.detection.patches import measure
@@ -83,10 +84,14 @@ def search(image: Image, detector: Detector, settings: DetectSettings, timings: 
     finds_turbines = len(spec.classes) == 1 or any("turbine" in name.lower() for name in spec.classes)
     measurements = [each for each, models in MEASUREMENTS.items() if finds_turbines or models == "any"]
     with timings.of("detect"):
-        if spec.layout == STAGED:
-            found = find_turbines(image, detector, settings)
-        else:
-            found = scan(image, detector, settings, BY_FOOT if spec.has_foot else BY_OVERLAP)
+        try:
+            if spec.layout == STAGED:
+                found = find_turbines(image, detector, settings)
+            else:
+                found = scan(image, detector, settings, BY_FOOT if spec.has_foot else BY_OVERLAP)
+        except MemoryError:  # the next scene may find more free
+            way_out = "run it again, with a smaller --tile-size or fewer --jobs if need be"
+            raise InputError(image.name, f"ran out of memory on {detector.device}; {way_out}") from None
     with timings.of("features"):
         found = measure(image, found, measurements, settings.threads)
     with timings.of("chips"):
