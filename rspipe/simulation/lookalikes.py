@@ -1,4 +1,4 @@
-"""Structures that detectors mistake for turbines: tall, bright, and with a long shadow."""
+"""Structures that detectors mistake for turbines: bright, with long arms or a long shadow."""
 
 from collections.abc import Callable
 
@@ -57,6 +57,30 @@ def crane(rng: np.random.Generator) -> Solids:
     return rods(girders, rng.uniform(0.6, 1.2), paint, broadside=(0, 1, 0), opacity=rng.uniform(0.4, 0.9)) + weight
 
 
+def floodlight(rng: np.random.Generator) -> Solids:
+    """A tube with a bank of lamps, as on an apron or beside a stadium."""
+    height, half_width, steel = rng.uniform(18, 50), rng.uniform(1, 4), np.full(3, rng.uniform(0.4, 0.85))
+    lamps = rods([(-half_width, 0, height), (half_width, 0, height)], rng.uniform(0.5, 1.8), steel, broadside=(0, 0, 1))
+    return column((0, height), rng.uniform(0.3, 0.8) * np.array([1, 0.6]), steel) + lamps
+
+
+def aircraft(rng: np.random.Generator) -> Solids:
+    """Long white arms around a middle, like a rotor; and sometimes the bridge from a gate."""
+    length, sweep, white = rng.uniform(18, 72), rng.uniform(0, 0.7), np.full(3, rng.uniform(0.35, 0.9))
+    stations = np.array([-0.5, -0.25, 0.4, 0.5])[:, None] * (1, 0, 0) + (0, 0, 0.08)
+    parts = rods(length * pairs(stations), length * pairs(np.array([0.012, 0.05, 0.05, 0.012])), white)
+    grey, half_span = white * rng.uniform(0.5, 1), rng.uniform(0.4, 0.65)
+    for root, span, chord in ((0.05, half_span, rng.uniform(0.04, 0.09)), (-0.43, 0.17, 0.045)):
+        ends = np.array([[(root, 0, 0.07), (root - sweep * span, side * span, 0.09)] for side in (-1, 1)])
+        parts += rods(length * ends, length * chord * np.array([1, 0.3]), grey, broadside=(1, 0, 0), flatness=0.1)
+    fin = length * np.array([(-0.4, 0, 0.1), (-0.49, 0, 0.28)])
+    parts += rods(fin, length * np.array([0.07, 0.03]), rng.uniform(0.05, 0.8, 3), broadside=(1, 0, 0), flatness=0.1)
+    if rng.random() < 0.5:
+        door = np.array([0.35 * length, 0.06 * length, 4])
+        parts += rods([door, door + rng.uniform((5, 5, 0), (45, 35, 0))], 1.6, grey, section=SQUARE)
+    return parts
+
+
 def buildings(rng: np.random.Generator) -> Solids:
     """A few sheds, houses or silos, with pale or coloured roofs."""
     count = rng.integers(1, 6)
@@ -88,6 +112,6 @@ def lattice(rng: np.random.Generator, height_m: float, half_base_m: float, steel
 
 
 LOOKALIKES: dict[Callable[[np.random.Generator], Solids], float] = {
-    pylon: 0.38, mast: 0.14, chimney: 0.15, crane: 0.08, buildings: 0.15, trees: 0.1,
+    pylon: 0.3, mast: 0.13, chimney: 0.12, crane: 0.08, floodlight: 0.07, aircraft: 0.12, buildings: 0.11, trees: 0.07,
 }  # fmt: skip
 """Each kind, and its share of the look-alikes in a scene."""

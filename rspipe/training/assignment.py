@@ -1,4 +1,7 @@
-"""Which cells answer for which objects, and anchors that suit a training set."""
+"""Which cells answer for which objects, and anchors that suit a training set.
+
+All of it runs on the CPU, where the size of a result can be known without waiting for the card.
+"""
 
 import numpy as np
 import torch
@@ -24,7 +27,7 @@ def fit_anchors(sides: np.ndarray, count: int) -> Tensor:
 
 def suited_anchors(batch: Batch, heads: list[Head]) -> Tensor:
     """Booleans (level, anchor, object). An object's best anchor always suits it."""
-    ratio = batch.boxes[:, 2:4] / torch.stack([head.anchors for head in heads])[:, :, None]
+    ratio = batch.boxes[:, 2:4] / torch.stack([head.anchors for head in heads]).cpu()[:, :, None]
     misfit = torch.maximum(ratio, 1 / ratio).amax(-1)
     return (misfit < _GREATEST_RATIO) | (misfit == misfit.amin((0, 1)))
 
@@ -35,10 +38,10 @@ def assign(batch: Batch, suited: Tensor, stride: int, shape: torch.Size) -> tupl
     As in YOLOv5, they are the cell that holds the object's centre and the two neighbours nearest to it.
     """
     anchor, objects = torch.nonzero(suited).unbind(1)
-    limit = torch.tensor([shape[-1], shape[-2]], device=suited.device)
+    limit = torch.tensor([shape[-1], shape[-2]])
     position = (batch.boxes[objects, :2] / stride).clamp(min=0).minimum(limit - 0.01)
     towards = torch.where(position % 1 < 0.5, -1, 1)
-    steps = torch.tensor([[0, 0], [1, 0], [0, 1]], device=suited.device)[:, None]
+    steps = torch.tensor([[0, 0], [1, 0], [0, 1]])[:, None]
     col_row = (position.long() + steps * towards).reshape(-1, 2)
     inside = ((col_row >= 0) & (col_row < limit)).all(1)
     objects, anchor, col_row = objects.repeat(3)[inside], anchor.repeat(3)[inside], col_row[inside]
@@ -47,8 +50,9 @@ def assign(batch: Batch, suited: Tensor, stride: int, shape: torch.Size) -> tupl
 
 def ignored_cells(batch: Batch, stride: int, shape: torch.Size) -> Tensor:
     """Booleans (image, 1, row, col): the cells that an ignored area touches."""
-    ignored = torch.zeros((shape[0], 1, *shape[-2:]), dtype=torch.bool)
-    for image, *edges in batch.ignored.tolist():
-        left, top, right, bottom = (max(edge / stride, 0) for edge in edges)
-        ignored[int(image), 0, int(top) : int(np.ceil(bottom)), int(left) : int(np.ceil(right))] = True
-    return ignored.to(batch.images.device)
+    ignored = np.zeros((shape[0], 1, *shape[-2:]), bool)
+    areas = batch.ignored.numpy()
+    edges = np.column_stack([np.floor(areas[:, 1:3] / stride), np.ceil(areas[:, 3:] / stride)]).clip(min=0)
+    for image, left, top, right, bottom in np.column_stack([areas[:, 0], edges]).astype(int).tolist():
+        ignored[image, 0, top:bottom, left:right] = True
+    return torch.from_numpy(ignored)

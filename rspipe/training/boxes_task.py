@@ -52,9 +52,7 @@ class BoxesTask:
         return batches(self._tiles, self._recipe, start, stop, self._workers)
 
     def loss(self, network: Yolo, batch: Sequence[Tensor]) -> dict[str, Tensor]:
-        return detection_loss(
-            network, Batch(*(part.to(network.lowest_confidence.device) for part in batch)), self._recipe.loss
-        )
+        return detection_loss(network, Batch(*batch), self._recipe.loss)
 
     @torch.no_grad()
     def validate(self, averaged: Yolo, is_last: bool) -> dict[str, float]:

@@ -9,6 +9,7 @@ from rspipe.training.sample import Sample, view_matrix, visible_share, warp
 
 _NEAR_AN_OBJECT = 0.8
 _VISIBLE_SHARE = 0.6  # of an object's upright envelope; with less in the crop, it is ignored
+_MOST_RARITY = 2.5  # a class with a handful of examples would only be learnt by heart
 _EMPTY_IMAGE = 0.5  # how often an image without objects is drawn, beside one with a common class
 
 
@@ -19,7 +20,7 @@ class LabelledTiles:
         self._images, self._changes = images, changes
         present = [np.unique(image.classes) for image in images]
         images_with = np.bincount(np.concatenate(present), minlength=1)
-        self._rarity = np.sqrt(max(images_with.max(), 1) / np.maximum(images_with, 1))
+        self._rarity = np.sqrt(max(images_with.max(), 1) / np.maximum(images_with, 1)).clip(max=_MOST_RARITY)
         chances = np.array([self._rarity[classes].max(initial=_EMPTY_IMAGE) for classes in present])
         chances *= [image.weight for image in images]
         self._chances = chances / chances.sum()

@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from rspipe.training.assignment import assign, ignored_cells, suited_anchors
-from rspipe.training.network.head import ANGLE_BINS
+from rspipe.training.network.head import ANGLE_BINS, Cells
 from rspipe.training.network.yolo import Yolo
 from rspipe.training.overlap import complete_iou
 from rspipe.training.recipe import LossSettings
@@ -24,18 +24,24 @@ _CSL_SIGMA = 3.0
 
 def detection_loss(network: Yolo, batch: Batch, settings: LossSettings) -> dict[str, Tensor]:
     """The weighted terms, by name. Their sum is what training lowers."""
-    terms: dict[str, Tensor] = defaultdict(lambda: torch.zeros((), device=batch.images.device))
-    assigned, levels = 0, network.features(batch.images)
-    for (head, features), suited in zip(levels, suited_anchors(batch, network.levels), strict=True):
+    device, suits = network.lowest_confidence.device, suited_anchors(batch, network.levels)
+    terms: dict[str, Tensor] = defaultdict(lambda: torch.zeros((), device=device))
+
+    def sent(values: Tensor) -> Tensor:
+        return values.to(device, non_blocking=True)
+
+    assigned = 0
+    for (head, features), suited in zip(network.features(sent(batch.images)), suits, strict=True):
         logits = head.objectness(features).float()
         cells, objects = assign(batch, suited, head.stride, logits.shape)
-        found, truth = head.predict(features, cells), batch.boxes[objects]
+        cells = Cells(*map(sent, cells))
+        found, truth = head.predict(features, cells), sent(batch.boxes[objects])
         assigned += len(objects)
 
         overlap = complete_iou(found.centres, found.sides, truth)
         terms["box"] += settings.box * (1 - overlap).sum()
         if found.classes.shape[1] > 1:
-            one_hot = functional.one_hot(batch.classes[objects], found.classes.shape[1]).float()
+            one_hot = functional.one_hot(sent(batch.classes[objects]), found.classes.shape[1]).float()
             terms["class"] += settings.classes * focal(found.classes, one_hot, settings).sum()
         if found.angles.shape[1] > 1:
             misses = functional.binary_cross_entropy_with_logits(
@@ -46,7 +52,7 @@ def detection_loss(network: Yolo, batch: Batch, settings: LossSettings) -> dict[
         # Confidence ranks boxes by their fit.
         target = torch.zeros_like(logits)
         target[cells] = 0.5 + 0.5 * overlap.detach().clamp(min=0)
-        counted = ~ignored_cells(batch, head.stride, logits.shape) | (target > 0)
+        counted = sent(~ignored_cells(batch, head.stride, logits.shape)) | (target > 0)
         losses = focal(logits, target, settings) * counted
         terms["objectness"] += settings.objectness * rank_mined(losses, settings.rank_share)
     return {name: term / max(assigned, len(batch.images)) for name, term in terms.items()}

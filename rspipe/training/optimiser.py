@@ -1,6 +1,7 @@
 """Optimisers, and the course of the learning rate."""
 
 import math
+from collections import defaultdict
 from typing import Any
 
 import torch
@@ -51,21 +52,28 @@ class Muon(torch.optim.Optimizer):
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
         for group in self.param_groups:
-            for weight in group["params"]:
-                momentum = self.state[weight].setdefault("momentum", torch.zeros_like(weight))
-                momentum.lerp_(weight.grad, 0.08)
-                update = _orthogonal(weight.grad.lerp(momentum, 0.92).flatten(1))
+            weights, by_shape = group["params"], defaultdict(list)
+            for weight in weights:
+                if "momentum" not in self.state[weight]:
+                    self.state[weight]["momentum"] = torch.zeros_like(weight)
+            momenta, gradients = [self.state[each]["momentum"] for each in weights], [each.grad for each in weights]
+            torch._foreach_lerp_(momenta, gradients, 0.08)
+            torch._foreach_mul_(weights, 1 - group["lr"] * group["weight_decay"])
+            for weight, ahead in zip(weights, torch._foreach_lerp(gradients, momenta, 0.92), strict=True):
+                by_shape[weight.shape].append((weight, ahead))
+            for shape, pairs in by_shape.items():  # a card spends its time on starting each operation, not on its size
+                updates = _orthogonal(torch.stack([ahead for _, ahead in pairs]).flatten(2))
                 # This scale gives the update the size of AdamW's, so that both take one learning rate.
-                size = 0.2 * math.sqrt(max(update.shape))
-                weight.mul_(1 - group["lr"] * group["weight_decay"])
-                weight.sub_(update.reshape(weight.shape), alpha=group["lr"] * size)
+                size = 0.2 * math.sqrt(max(updates.shape[1:]))
+                for (weight, _), update in zip(pairs, updates, strict=True):
+                    weight.sub_(update.reshape(shape), alpha=group["lr"] * size)
 
 
-def _orthogonal(matrix: Tensor) -> Tensor:
-    """Five Newton-Schulz steps, which bring every singular value near 1."""
-    tall = matrix.shape[0] > matrix.shape[1]
-    wide = (matrix.T if tall else matrix) / (matrix.norm() + 1e-12)
+def _orthogonal(matrices: Tensor) -> Tensor:
+    """Five Newton-Schulz steps, which bring every singular value of each matrix near 1."""
+    tall = matrices.shape[1] > matrices.shape[2]
+    wide = (matrices.mT if tall else matrices) / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-12)
     for _ in range(5):
-        gram = wide @ wide.T
-        wide = torch.addmm(wide, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), wide, beta=3.4445)
-    return wide.T if tall else wide
+        gram = torch.bmm(wide, wide.mT)
+        wide = torch.baddbmm(wide, torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315), wide, beta=3.4445)
+    return wide.mT if tall else wide

@@ -43,8 +43,8 @@ class Architecture(Section, frozen=True):
     size: Literal["n", "s", "m"] = "n"
     channels: tuple[Count, Count, Count, Count, Count] | None = None
     depths: tuple[Count, Count, Count, Count] | None = None
-    backbone: Literal["csp", "csp-mstr", "mstr", "resnet18-mstr"] = "csp"
-    stem_stride: Literal[2, 4] = 2
+    backbone: Literal["csp", "csp-mstr", "mstr", "resnet18", "resnet18-mstr"] = "csp"
+    stem_stride: Literal[1, 2, 4] = 2
     activation: Literal["silu", "relu"] = "silu"
     cbam: Literal["none", "sequential", "parallel"] = "none"
     levels: Literal[1, 3] = 3
@@ -73,13 +73,17 @@ class LossSettings(Section, frozen=True):
 
 
 class Schedule(Section, frozen=True):
-    """How long and how fast to learn. `steps` replaces `epochs`; `sizes` are crop sides, drawn afresh each step."""
+    """How long and how fast to learn. `steps` replaces `epochs`; `sizes` are crop sides, drawn afresh each step.
+
+    A `frozen_stem` keeps a pretrained network's first layers as they are, which halves the cost of a step.
+    """
 
     epochs: Count = 100
     steps: Count | None = None
     batch_size: Count = 8
     sizes: tuple[Count, ...] = ()
     echoes: Annotated[int, Meta(ge=1, le=8)] = 1
+    frozen_stem: bool = True
     optimiser: Literal["muon", "sgd"] = "muon"
     learning_rate: Positive = 0.004
     weight_decay: Weight = 0.03
@@ -124,7 +128,7 @@ class Photos(Section, frozen=True):
 
 
 class RenderedData(Section, frozen=True):
-    """Train a turbine model, on real `photos` and on `scenes` that are rendered on their ground."""
+    """Train a turbine model, on real `photos` and on `scenes` that are rendered on their ground for each round."""
 
     scenes: Count = 200
     photos: tuple[Photos, ...] = ()
@@ -149,8 +153,11 @@ class Recipe(Section, frozen=True):
     def __post_init__(self) -> None:
         if odd := [size for size in (*self.crop_sizes, self.inputs.tile_size) if size % self.network.stride]:
             raise ValueError(f"the size {odd[0]} is not a multiple of this network's stride, {self.network.stride}")
-        if (self.rendered or self.network.backbone == "resnet18-mstr") and self.inputs.bands != Inputs().bands:
-            raise ValueError("rendered data and the resnet18-mstr backbone take the bands red, green and blue")
+        is_resnet = self.network.backbone.startswith("resnet18")
+        if (self.rendered or is_resnet) and self.inputs.bands != Inputs().bands:
+            raise ValueError("rendered data and the resnet18 backbones take the bands red, green and blue")
+        if self.network.stem_stride == 1 and not is_resnet:
+            raise ValueError("a stem_stride of 1 needs a resnet18 backbone")
         if self.network.inspector and not self.network.foot:
             raise ValueError("inspector needs foot")
         if not 1 <= len(self.inputs.bands) <= 4:

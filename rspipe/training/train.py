@@ -7,12 +7,13 @@ from pathlib import Path
 import torch
 from msgspec.structs import replace
 
-from rspipe.core.errors import InstallationError, OutputError
+from rspipe.core.errors import OutputError
 from rspipe.core.parallel import thread_count
 from rspipe.settings.training import TrainSettings, recipe_path
 from rspipe.training.boxes_task import BoxesTask
 from rspipe.training.checkpoint import Checkpoint, read_checkpoint, write_checkpoint
 from rspipe.training.dataset import load_sets
+from rspipe.training.device import open_device
 from rspipe.training.loop import fit
 from rspipe.training.pictures import write_curves
 from rspipe.training.recipe import Recipe, read_recipe
@@ -32,7 +33,7 @@ def train(recipe: str | Path, output: str | Path, settings: TrainSettings, *, ov
 
     A run that was stopped goes on from its last checkpoint; `overwrite` starts afresh.
     """
-    path, folder, device = recipe_path(recipe), Path(output), _device(settings.gpu)
+    path, folder, device = recipe_path(recipe), Path(output), open_device(settings.gpu)
     parent = read_weights(settings.weights) if settings.weights else None
     plan = read_recipe(path)
     plan = replace(plan, schedule=replace(plan.schedule, steps=settings.steps or plan.schedule.steps))
@@ -45,12 +46,12 @@ def train(recipe: str | Path, output: str | Path, settings: TrainSettings, *, ov
         return last
 
     threads = thread_count(settings.threads)
-    workers = threads if settings.gpu is not None else threads // 4
+    workers = threads - 1 if settings.gpu is not None else threads // 4
     torch.set_num_threads(max(threads - workers, 1))
     # Windows deletes no array that is still mapped, as after Ctrl-C.
     with tempfile.TemporaryDirectory(prefix="rspipe-", ignore_cleanup_errors=True) as scratch:
         task: Task = (
-            _turbines_task(plan, settings.data, path.parent, Path(scratch), parent, threads)
+            _turbines_task(plan, settings.data, path.parent, Path(scratch), parent, workers)
             if plan.network.foot
             else BoxesTask(plan, settings.data, Path(scratch), workers)
         )
@@ -74,14 +75,14 @@ def _resumed(path: Path, recipe: Recipe) -> Checkpoint | None:
 
 
 def _turbines_task(
-    recipe: Recipe, folder: Path, recipe_folder: Path, scratch: Path, parent: Checkpoint | None, threads: int
+    recipe: Recipe, folder: Path, recipe_folder: Path, scratch: Path, parent: Checkpoint | None, workers: int
 ) -> TurbinesTask:
     """On the photos that the recipe names; or else on labelled tiles, in which the `parent` finds the feet."""
     if recipe.rendered:
         named = [each for each in recipe.rendered.photos if not each.erased]
         sets = [(read_photos(folder, each, recipe_folder), each.weight) for each in named]
         held_out = [photo for each in recipe.rendered.validation for photo in read_photos(folder, each, recipe_folder)]
-        return TurbinesTask(recipe, sets, held_out, threads)
+        return TurbinesTask(recipe, sets, held_out, workers)
     assert parent
     model, inputs = parent.network(), recipe.inputs
     assert isinstance(model, TurbineModel)
@@ -89,14 +90,4 @@ def _turbines_task(
     facts = dataset_facts(folder) if (folder / "dataset.toml").exists() else {}
     resolution_m = facts.get("resolution_m") or inputs.resolution_m or 1
     tiles, held_out = (labelled_photos(images, resolution_m, judge) for images in load_sets(folder, recipe, scratch))
-    return TurbinesTask(recipe, [(tiles, 1)], held_out, threads)
-
-
-def _device(gpu: int | None) -> torch.device:
-    if gpu is None:
-        return torch.device("cpu")
-    if not torch.backends.cuda.is_built():
-        raise InstallationError("--gpu needs a CUDA build of PyTorch, and this one is for the CPU; see pytorch.org")
-    if gpu >= torch.cuda.device_count():
-        raise InstallationError(f"PyTorch finds no CUDA device {gpu}; check the card and its driver with nvidia-smi")
-    return torch.device("cuda", gpu)
+    return TurbinesTask(recipe, [(tiles, 1)], held_out, workers)

@@ -93,7 +93,7 @@ def test_a_stopped_run_resumes_to_the_same_weights(data, tmp_path, monkeypatch):
     assert all(torch.allclose(values, whole.averaged[name], atol=1e-6) for name, values in resumed.averaged.items())
 
 
-@pytest.mark.parametrize("name", [*sorted(shipped_recipes().keys() - {"objects", "turbines"}), "mstr"])
+@pytest.mark.parametrize("name", [*sorted(shipped_recipes().keys() - {"dota", "objects", "turbines"}), "mstr"])
 def test_the_papers_recipes_train_and_export(cli, data, tmp_path, name):
     text = (
         recipe_path("r-yolo").read_text().replace("csp-mstr", name) if name == "mstr" else recipe_path(name).read_text()

@@ -1,11 +1,16 @@
+import sys
+import warnings
+
 import cv2
 import numpy as np
 import pytest
+import torch
 
 from rspipe.core.boxes import to_corners
 from rspipe.training.batches import batches
 from rspipe.training.dataset import LabelledImage
 from rspipe.training.labelled import LabelledTiles
+from rspipe.training.loader import made_ahead
 from rspipe.training.recipe import Inputs, LabelledData, Recipe, Schedule
 
 
@@ -39,3 +44,20 @@ def test_a_batch_depends_only_on_its_step(source):
     whole, resumed = (list(batches(source, recipe, start, 8, workers=0)) for start in (0, 4))
     assert [batch.images.equal(other.images) for batch, other in zip(whole[4:], resumed, strict=True)] == [True] * 4
     assert not whole[0].images.equal(whole[1].images)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="counts on Linux's limit of open files")
+def test_a_loader_for_each_of_many_cores_stays_within_the_usual_limit_of_files():
+    import resource
+
+    def make(number):
+        return [torch.full((1,), number) for _ in range(40)]
+
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (1024, limits[1]))
+    try:
+        with warnings.catch_warnings(action="ignore"):  # of more workers than cores
+            numbers = [int(result[0]) for result in made_ahead(make, range(70), workers=64, tensors=40)]
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+    assert numbers == list(range(70))

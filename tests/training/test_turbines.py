@@ -16,8 +16,10 @@ from rspipe.training.checkpoint import read_checkpoint
 from rspipe.training.graph import read_exported
 from rspipe.training.network.format1 import FootYolo
 from rspipe.training.recipe import Architecture, read_recipe
+from rspipe.training.turbines.batches import echoed
 from rspipe.training.turbines.examples import Examples
 from rspipe.training.turbines.judging import Judge
+from rspipe.training.turbines.mining import Miner
 from rspipe.training.turbines.photos import Photo, photo_of
 from rspipe.training.turbines.rendered import render_scene
 from rspipe.turbines.key_points import FOOT, read_key_points
@@ -70,7 +72,8 @@ def picture():
 @pytest.fixture(autouse=True)
 def few_scenes(monkeypatch):
     monkeypatch.setattr("rspipe.training.turbines.task.render_scene", lambda rng, grounds: SCENE)
-    monkeypatch.setattr("rspipe.training.turbines.task._MINED_SCENES", 1)
+    monkeypatch.setattr("rspipe.training.turbines.mining._VIEWS_A_PHOTO", 1e-9)
+    monkeypatch.setattr("rspipe.training.turbines.mining._BATCH", 2)
 
 
 SCENE = render_scene(np.random.default_rng(3), [])
@@ -104,6 +107,26 @@ def test_targets_follow_their_pixels_through_every_change():
             row, col = ((read_key_points(maps)[0][FOOT] + 0.5) * 4).astype(int)
             checked += strip[:, row, col].mean() > 0.3 * strip.mean(axis=0).max()
     assert checked > 12
+
+
+@pytest.mark.parametrize("echo", range(8))
+def test_targets_follow_their_pixels_through_each_echo(echo):
+    foot, tip = torch.zeros(2, 1, 1, 8, 8)
+    foot[..., 1, 2] = tip[..., 2, 5] = 1
+    direction = foot * torch.tensor([3.0, 1])[:, None, None]
+    contrast, heat, _, direction, strip, _, points = echoed([tip, foot, foot, direction, foot, None, foot], echo)
+    (row, col), (tip_row, tip_col) = (each[0, 0].nonzero()[0].tolist() for each in (heat, contrast))
+    assert direction[0, :, row, col].tolist() == [tip_col - col, tip_row - row]
+    assert strip.equal(points)
+
+
+def test_mining_finds_a_turbine_that_the_labels_call_background(shipped, picture, monkeypatch):
+    monkeypatch.setattr("rspipe.training.turbines.mining._VIEWS_A_PHOTO", 6)
+    photo = photo_of(picture[0][..., ::-1].copy(), {"resolution_m": 0.8, "turbines": [{"foot": FEET[0]}]})
+    rows = Miner(shipped.network(), [photo], 1.6, [0], workers=0).mine(np.empty((0, 7)))
+    hard = rows[rows[:, 6] > 0.3]
+    assert np.median(hard[:, 1:3], axis=0) == pytest.approx(FEET[1], abs=12)
+    assert np.median(hard[:, 4] / np.hypot(*hard[:, 3:5].T)) < -0.9  # the sun stands in the south
 
 
 def test_a_score_counts_hits_false_alarms_and_misses(shipped, picture):

@@ -74,13 +74,15 @@ def _mstr(size: Dimensions) -> Backbone:
 
 
 class _ResNet(Backbone):
-    """Pretrained stages at strides 8 and 16, then R-YOLO's last stage. A stem of stride 4 halves the image first."""
+    """Two pretrained stages, then our last one. A `stem_stride` of 4 halves the image first, and 1 doubles it."""
 
-    def __init__(self, size: Dimensions) -> None:
+    def __init__(self, size: Dimensions, transformer: bool = False) -> None:
         stem, layer2, layer3 = resnet.stages()
         exits = [Conv(128, size.channels[2], size.act), Conv(256, size.channels[3], size.act), nn.Identity()]
-        first = nn.Sequential(nn.Sequential(nn.AvgPool2d(size.stem_stride // 2), resnet.FromBytes()), stem, layer2)
-        super().__init__([first, layer3, _last_stage(256, size, transformer=True)], exits)
+        doubling = nn.Upsample(scale_factor=2, mode="bilinear")
+        scaling = doubling if size.stem_stride == 1 else nn.AvgPool2d(size.stem_stride // 2)
+        first = nn.Sequential(nn.Sequential(resnet.FromBytes(), scaling), stem, layer2)
+        super().__init__([first, layer3, _last_stage(256, size, transformer)], exits)
         self._pretrained = stem, layer2, layer3
 
     def load_pretrained(self) -> None:
@@ -91,5 +93,6 @@ BACKBONES: dict[str, Callable[[Dimensions], Backbone]] = {
     "csp": _csp,
     "csp-mstr": lambda size: _csp(size, transformer=True),
     "mstr": _mstr,
-    "resnet18-mstr": _ResNet,
+    "resnet18": _ResNet,
+    "resnet18-mstr": lambda size: _ResNet(size, transformer=True),
 }

@@ -12,10 +12,10 @@ PRETRAINED = "resnet18.a1_in1k"
 
 
 class Stem(nn.Sequential):
-    """Everything down to stride 4. It stays as pretrained: small sets cannot improve it, and it is half the cost."""
+    """Everything down to stride 4. While its weights are frozen, as they are at first, so are its statistics."""
 
     def train(self, mode: bool = True) -> "Stem":
-        return super().train(False)
+        return super().train(mode and next(self.parameters()).requires_grad)
 
 
 class FromBytes(nn.Module):

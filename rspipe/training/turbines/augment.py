@@ -42,6 +42,14 @@ def retouched(rng: np.random.Generator, pixels: np.ndarray, most_blur: float) ->
     return pixels
 
 
+def overlaid(rng: np.random.Generator, pixels: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """With the pattern of `other` ground on top, under which a shadow stays a shadow."""
+    mean, strength = cv2.mean(other)[1] + 1, rng.uniform(0.2, 0.6)
+    return cv2.multiply(
+        pixels, cv2.convertScaleAbs(other, None, 100 * strength / mean, 100 * (1 - strength)), scale=0.01
+    )
+
+
 def cut_off(rng: np.random.Generator, known: np.ndarray, keep: np.ndarray, spread: float) -> np.ndarray:
     """`known` less all that lies beyond a straight edge, which passes the point `keep` by up to `spread` pixels."""
     normal = np.exp(2j * np.pi * rng.random())

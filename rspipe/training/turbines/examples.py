@@ -19,6 +19,8 @@ _FURTHEST_M = 54  # from a foot, which must still lie in the strip
 _FOOT_WEIGHT = 4.0  # a turbine that the screen loses stays lost, while a false peak only costs time
 _SHRUNK_SHARE = 0.05  # of real turbines, shown as small ones
 _CELLS = np.array(strips.SHAPE) // strips.CELL
+_ON_MAP = np.eye(max(MAP_OF_POINT) + 1, dtype=np.float32)[:, MAP_OF_POINT]
+_SHARES = _ON_MAP / _ON_MAP.sum(axis=1, keepdims=True)  # of each map, that each point has
 
 
 class Examples:
@@ -26,7 +28,6 @@ class Examples:
 
     Attributes:
         photos: Those of all sets, in order.
-        false_alarms: Rows of (photo, x, y, direction x, direction y, zoom, weight), which mining replaces.
     """
 
     def __init__(self, sets: Sequence[tuple[Sequence[Photo], float]], screen_resolution_m: float) -> None:
@@ -36,6 +37,15 @@ class Examples:
         self._weights = np.concatenate([w * s / s.sum() for s, (_, w) in zip(shares, sets, strict=True)]).cumsum()
         self.false_alarms = np.empty((0, 7))
 
+    @property
+    def false_alarms(self) -> np.ndarray:
+        """Rows of (photo, x, y, direction x, direction y, zoom, weight), which mining replaces."""
+        return self._false_alarms
+
+    @false_alarms.setter
+    def false_alarms(self, rows: np.ndarray) -> None:
+        self._false_alarms, self._false_weights = rows, rows[:, 6].cumsum()
+
     def for_screen(self, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
         """Local contrast; and for each cell the heat, its weight, and the direction of the shadow where known."""
         if (chance := rng.random()) < 0.5:
@@ -44,12 +54,7 @@ class Examples:
         else:
             photo, place, _, zoom = self._background(rng, mined=chance < 0.85)
         zoom *= photo.resolution_m / self._screen_m * (rng.uniform(1.4, 2) if rng.random() < 0.06 else 1)
-        centre, angle = place + rng.uniform(-0.3, 0.3, 2) * _CROP / zoom, rng.uniform(0, 2 * np.pi)
-        matrix = view_matrix(centre, np.full(2, _CROP), zoom, angle, flipped=rng.random() < 0.5)
-        pixels = warp(photo.pixels, 2 * matrix, (2 * _CROP, 2 * _CROP), cv2.BORDER_CONSTANT)
-        pixels = cv2.resize(pixels, (_CROP, _CROP), interpolation=cv2.INTER_AREA)
-        known = screen.has_data(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY))
-        contrast = screen.local_contrast(augment.retouched(rng, augment.as_grey(rng, pixels), 0.9), known)
+        contrast, matrix = screen_view(rng, photo, place + rng.uniform(-0.35, 0.35, 2) * _CROP / zoom, zoom, _CROP)
 
         matrix /= screen.CELL
         cells = np.indices((_CROP // screen.CELL,) * 2)[::-1] + 0.5
@@ -84,14 +89,16 @@ class Examples:
         known = screen.has_data(cv2.cvtColor(strip, cv2.COLOR_RGB2GRAY))
         if rng.random() < 0.12:
             known = augment.cut_off(rng, known, (strips.metres_to_cell(np.zeros(2))[::-1] + 0.5) * strips.CELL, 90)
-        if rng.random() < 0.15:  # a seam in a mosaic
+        if (chance := rng.random()) < 0.25:
             other, elsewhere, _, _ = self._background(rng, mined=False)
             filling = strips.cut_strip(other.pixels, elsewhere, axes)
             if other.is_background(elsewhere[None], 150).all():
-                strip = cv2.copyTo(strip, known, filling)
-                known = screen.has_data(cv2.cvtColor(strip, cv2.COLOR_RGB2GRAY))
-        strip = strips.standardised(augment.retouched(rng, augment.recoloured(rng, strip), 1.1), known)
-        return strip.transpose(2, 0, 1), np.array(is_turbine), heat_maps((points - place) @ np.linalg.inv(axes))
+                if chance < 0.12:
+                    strip = augment.overlaid(rng, strip, filling)
+                else:  # a seam in a mosaic
+                    strip = cv2.copyTo(strip, known, filling)
+                    known = screen.has_data(cv2.cvtColor(strip, cv2.COLOR_RGB2GRAY))
+        return verifier_view(rng, strip, known), np.array(is_turbine), heat_maps((points - place) @ np.linalg.inv(axes))
 
     def _turbine(self, rng: np.random.Generator) -> tuple[Photo, int, float]:
         photo, index = self._turbines[np.searchsorted(self._weights, rng.random() * self._weights[-1])]
@@ -101,8 +108,7 @@ class Examples:
     def _background(self, rng: np.random.Generator, mined: bool) -> tuple[Photo, np.ndarray, np.ndarray, float]:
         """A photo, a place in it, the direction of what looks like a shadow (or 0), and the zoom to show it at."""
         if mined and len(self.false_alarms):
-            weights = self.false_alarms[:, 6].cumsum()
-            row = self.false_alarms[np.searchsorted(weights, rng.random() * weights[-1])]
+            row = self.false_alarms[np.searchsorted(self._false_weights, rng.random() * self._false_weights[-1])]
             return self.photos[int(row[0])], row[1:3], row[3:5], row[5] * np.exp(rng.normal(0, 0.12))
         while True:
             photo = self.photos[rng.integers(len(self.photos))]
@@ -121,6 +127,23 @@ class Examples:
         return foot + shift * min(1, furthest / np.linalg.norm(shift))
 
 
+def screen_view(
+    rng: np.random.Generator, photo: Photo, centre: np.ndarray, zoom: float, side: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """A square around `centre` at any angle and in any grey, as the screen takes it; and its `view_matrix`."""
+    matrix = view_matrix(centre, np.full(2, side), zoom, rng.uniform(0, 2 * np.pi), flipped=rng.random() < 0.5)
+    pixels = warp(photo.pixels, 2 * matrix, (2 * side, 2 * side), cv2.BORDER_CONSTANT)
+    pixels = cv2.resize(pixels, (side, side), interpolation=cv2.INTER_AREA)
+    known = screen.has_data(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY))
+    return screen.local_contrast(augment.retouched(rng, augment.as_grey(rng, pixels), 0.9), known), matrix
+
+
+def verifier_view(rng: np.random.Generator, strip: np.ndarray, known: np.ndarray | None = None) -> np.ndarray:
+    """A strip in any colours, as the verifier takes it."""
+    known = screen.has_data(cv2.cvtColor(strip, cv2.COLOR_RGB2GRAY)) if known is None else known
+    return strips.standardised(augment.retouched(rng, augment.recoloured(rng, strip), 1.1), known).transpose(2, 0, 1)
+
+
 def _room_m(photo: Photo, index: int) -> float:
     """The distance from a turbine to the next."""
     apart = np.linalg.norm(np.delete(photo.feet, index, axis=0) - photo.feet[index], axis=1)
@@ -129,9 +152,8 @@ def _room_m(photo: Photo, index: int) -> float:
 
 def heat_maps(points_m: np.ndarray) -> np.ndarray:
     """Each point shared among the four cells around it, so that their centroid is the point."""
-    maps = np.zeros((max(MAP_OF_POINT) + 1, *_CELLS), np.float32)
-    for index, cell in zip(MAP_OF_POINT, strips.metres_to_cell(points_m), strict=True):
-        if (cell > -1).all() and (cell < _CELLS).all():
-            rows, cols = (np.maximum(1 - np.abs(np.arange(n) - at), 0) for n, at in zip(_CELLS, cell, strict=True))
-            maps[index] += np.outer(rows, cols) / MAP_OF_POINT.count(index)
-    return maps
+    cells = np.nan_to_num(strips.metres_to_cell(points_m), nan=-1).astype(np.float32)
+    rows, cols = (
+        np.maximum(1 - np.abs(np.arange(n, dtype=np.float32) - cells[:, [i]]), 0) for i, n in enumerate(_CELLS)
+    )
+    return (rows.T * _SHARES[:, None]) @ cols

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from rspipe.core.errors import InputError
+from rspipe.core.parallel import ordered_map
 from rspipe.training.dataset import read_pixels
 from rspipe.training.recipe import Inputs, Photos
 from rspipe.turbines.key_points import FOOT, HUB, HUB_SHADOW, POINTS
@@ -61,7 +62,8 @@ def read_photos(folder: Path, photos: Photos, recipe_folder: Path) -> list[Photo
         entries = _read_entries(recipe_folder / photos.turbines)
     else:
         entries = {path.name: {"resolution_m": photos.resolution_m, "turbines": []} for path in paths}
-    found = [photo_of(read_pixels(path, Inputs()), entries[path.name]) for path in paths if path.name in entries]
+    paths = [path for path in paths if path.name in entries]
+    found = list(ordered_map(lambda path: photo_of(read_pixels(path, Inputs()), entries[path.name]), paths, None))
     if not found:
         raise InputError(folder, f"holds no photos that match {photos.pattern}; name the folder that does with --data")
     return found

@@ -18,7 +18,7 @@ from rspipe.turbines.key_points import FOOT, HUB, HUB_SHADOW, POINTS, TIPS
 SIDE = 576
 
 _PROCEDURAL_SHARE, _SEAM_SHARE, _SNOW_SHARE, _CLOUD_SHARE = 0.15, 0.3, 0.17, 0.08
-_SMALL_SHARE, _ROW_SHARE = 0.13, 0.3
+_SMALL_SHARE, _ROW_SHARE, _TOWN_SHARE, _NEGATIVE_SHARE = 0.13, 0.3, 0.3, 0.1
 _PATCH, _CLEAR_M = 320, 70  # the ground that is cut from a photo, and how far it keeps from a real turbine
 
 
@@ -27,7 +27,7 @@ def render_scene(rng: np.random.Generator, grounds: Sequence[Photo]) -> Photo:
     light, small = Light.random(rng), rng.random() < _SMALL_SHARE
     kind = TurbineType.small(rng) if small else TurbineType.random(rng)
     resolution_m = rng.uniform(0.7, 0.95) + (0 if small else 0.25 * (light.sun_zenith_deg > 65))
-    ground = _ground(rng, grounds, roughest=0.06 if small else 0.1)
+    ground = _ground(rng, grounds, roughest=0.06 if small else 0.4 if rng.random() < _TOWN_SHARE else 0.1)
     if rng.random() < _SEAM_SHARE:
         seam = rng.integers(SIDE // 4, 3 * SIDE // 4)
         ground[seam:] = _ground(rng, grounds, roughest=0.1)[seam:]
@@ -86,7 +86,7 @@ def _slope(rng: np.random.Generator, light: Light) -> Slope:
 
 
 def _ground(rng: np.random.Generator, grounds: Sequence[Photo], roughest: float) -> np.ndarray:
-    """Reflectance in blue, green and red. Few turbines stand in towns, so ground beyond `roughest` is rare."""
+    """Reflectance in blue, green and red. Ground beyond `roughest` is rare."""
     for _ in range(20 if grounds and rng.random() > _PROCEDURAL_SHARE else 0):
         photo = grounds[int(rng.integers(len(grounds)))]
         side = min(_PATCH, *photo.extent)
@@ -98,6 +98,8 @@ def _ground(rng: np.random.Generator, grounds: Sequence[Photo], roughest: float)
             roughness = cv2.absdiff(patch[3::4, 3::4], patch[:-3:4, :-3:4]).mean() / (patch[::4, ::4].mean() + 20)
             if rng.random() * (1 + (roughness / roughest) ** 4) > 1:
                 continue
+            if rng.random() < _NEGATIVE_SHARE:  # more kinds of ground, on which roads look like shadows
+                patch = 255 - patch[..., ::-1]
             centre, zoom = np.full(2, side / 2), np.exp(rng.uniform(-0.2, 0.5))
             matrix = view_matrix(centre, np.full(2, SIDE), zoom, rng.uniform(0, 2 * np.pi), flipped=False)
             ground = to_reflectance(warp(np.ascontiguousarray(patch), matrix, (SIDE, SIDE), cv2.BORDER_REFLECT))

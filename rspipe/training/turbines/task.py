@@ -1,7 +1,9 @@
-"""The task of finding turbines: each step trains both networks, and now and then their false alarms are mined."""
+"""The task of finding turbines. Each step trains both networks, and each round has new scenes and false alarms."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+import sys
+from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,35 +12,37 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from rspipe.core.parallel import ordered_map
-from rspipe.core.progress import track
+from rspipe.training.loader import made_ahead
 from rspipe.training.pictures import write_sheet
 from rspipe.training.recipe import Recipe, RenderedData
-from rspipe.training.turbines import mining
+from rspipe.training.turbines.batches import PARTS, draw_batch, echoed
 from rspipe.training.turbines.examples import Examples
 from rspipe.training.turbines.judging import Judge
 from rspipe.training.turbines.losses import screen_loss, verifier_loss
+from rspipe.training.turbines.mining import Miner
 from rspipe.training.turbines.networks import TurbineModel
 from rspipe.training.turbines.photos import Photo
 from rspipe.training.turbines.rendered import render_scene
 
 log = logging.getLogger(__name__)
 
-_CROPS_A_STRIP = 1.5  # the screen's batch, beside the verifier's
-_MINING_STEPS, _MINED_SCENES = 1500, 250
+_ROUND = 1680  # steps; a multiple of any number of echoes
+_SHOWN_SCENES, _SHOWN_STRIPS = 4, 24
 
 
 class TurbinesTask:
     """A `Task` for a `TurbineModel`, on weighted sets of real photos, and on rendered scenes of weight 1."""
 
     def __init__(
-        self, recipe: Recipe, sets: list[tuple[list[Photo], float]], held_out: list[Photo], threads: int
+        self, recipe: Recipe, sets: list[tuple[list[Photo], float]], held_out: list[Photo], workers: int
     ) -> None:
-        self._schedule, self._held_out, self._threads = recipe.schedule, held_out, threads
-        self._screen_m = recipe.inputs.screen_resolution_m or 1
-        real, count = [photo for photos, _ in sets for photo in photos], (recipe.rendered or RenderedData()).scenes
-        scenes = list(track(self._drawn(lambda rng: render_scene(rng, real), count), "Rendering", count))
-        self._real, self._examples = len(real), Examples([*sets, (scenes, 1)], self._screen_m)
+        self._schedule, self._sets, self._held_out = recipe.schedule, sets, held_out
+        self._screen_m, self._scenes = (
+            recipe.inputs.screen_resolution_m or 1,
+            (recipe.rendered or RenderedData()).scenes,
+        )
+        self._real = [photo for photos, _ in sets for photo in photos]
+        self._workers = workers if sys.platform == "linux" else 0  # only a fork shares the photos
         self.state: dict[str, Any] = {}
 
     def prepare(self, network: TurbineModel) -> None:
@@ -46,25 +50,29 @@ class TurbinesTask:
 
     def write_picture(self, path: Path) -> None:
         """The verifier's strips, with their key points in red."""
-        pictures = []
-        for strip, _, heat in self._drawn(self._examples.for_verifier, 24):
+        examples, rng, pictures = self._examples(0, _SHOWN_SCENES), np.random.default_rng(0), []
+        for strip, _, heat in (examples.for_verifier(rng) for _ in range(_SHOWN_STRIPS)):
             picture = 128 + 30 * strip[::-1].transpose(1, 2, 0)
             picture[..., 2] += 500 * cv2.resize(heat.sum(axis=0), strip.shape[:0:-1], interpolation=cv2.INTER_NEAREST)
             pictures.append(picture.clip(0, 255).astype(np.uint8))
         write_sheet(pictures, 12, path)
 
     def batches(self, start: int, stop: int, averaged: TurbineModel) -> Iterator[list[Tensor]]:
-        examples, size = self._examples, self._schedule.batch_size
-        for step in range(start, stop):
-            if step % _MINING_STEPS == 0:
-                self._mine(Judge.of(averaged, self._screen_m), step)
+        schedule, echoes = self._schedule, self._schedule.echoes
+        for first in range(start - start % _ROUND, stop, _ROUND):
+            examples = self._examples(first, self._scenes)
+            if first >= start:
+                earlier = self.state.get("false_alarms", torch.empty(0, 7)).numpy()
+                miner = Miner(averaged, examples.photos, self._screen_m, (schedule.seed, first), self._workers)
+                self.state["false_alarms"] = torch.from_numpy(miner.mine(earlier[earlier[:, 0] < len(self._real)]))
             examples.false_alarms = self.state["false_alarms"].numpy()
-            crops = self._drawn(examples.for_screen, round(size * _CROPS_A_STRIP), step, 1)
-            parts = [*zip(*crops, strict=True), *zip(*self._drawn(examples.for_verifier, size, step, 2), strict=True)]
-            yield [torch.from_numpy(np.stack(part, dtype=np.float32)) for part in parts]
+            groups = range(max(first, start) // echoes, -(-min(first + _ROUND, stop) // echoes))
+            made = made_ahead(partial(draw_batch, examples, schedule), groups, self._workers, PARTS)
+            for group, batch in zip(groups, made, strict=True):
+                batch = [part.to(averaged.calibration.device, non_blocking=True).float() for part in batch]
+                yield from (echoed(batch, echo) for echo in range(echoes) if start <= group * echoes + echo < stop)
 
     def loss(self, network: TurbineModel, batch: Sequence[Tensor]) -> dict[str, Tensor]:
-        batch = [part.to(network.calibration.device) for part in batch]
         return screen_loss(network.screen, *batch[:4]) | verifier_loss(network.verifier, *batch[4:])
 
     def validate(self, averaged: TurbineModel, is_last: bool) -> dict[str, float]:
@@ -82,14 +90,10 @@ class TurbinesTask:
             log.info("accuracy on the validation photos: %.3f", self.state["best_accuracy"])
         return {"validation": score.loss / len(self._held_out), "validation_accuracy": score.accuracy}
 
-    def _mine(self, judge: Judge, step: int) -> None:
-        rng, photos = np.random.default_rng([self._schedule.seed, step]), self._examples.photos
-        chosen = np.r_[: self._real, rng.permutation(np.arange(self._real, len(photos)))[:_MINED_SCENES]]
-        fresh = mining.screen_photos(rng, judge.screen, photos, chosen, self._screen_m)
-        earlier = self.state["false_alarms"].numpy() if "false_alarms" in self.state else fresh[:0]
-        self.state["false_alarms"] = torch.from_numpy(mining.weigh(judge.verifier, photos, fresh, earlier))
+    def _examples(self, step: int, count: int) -> Examples:
+        """From the real photos, and from `count` scenes that depend only on the seed and the `step`."""
 
-    def _drawn(self, draw: Callable[[np.random.Generator], Any], count: int, *keys: int) -> Iterator[Any]:
-        """`count` draws, each of which depends only on the seed, the `keys` and its number."""
-        generators = (np.random.default_rng([self._schedule.seed, *keys, number]) for number in range(count))
-        return ordered_map(draw, generators, self._threads)
+        def render(number: int) -> Photo:
+            return render_scene(np.random.default_rng([self._schedule.seed, step, 2, number]), self._real)
+
+        return Examples([*self._sets, (list(made_ahead(render, range(count), self._workers)), 1)], self._screen_m)
