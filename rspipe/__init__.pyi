@@ -14,6 +14,8 @@ from .core.version import __version__ as __version__
 from .datasets.evaluation.evaluate import evaluate as evaluate
 from .datasets.tiling.cutting import tile as tile
 from .info.files import describe as describe
+from .inventory.comparison.compare import Comparison as Comparison
+from .inventory.comparison.compare import compare as compare
 from .inventory.geopackage import read_geopackage as read_geopackage
 from .inventory.geopackage import write_geopackage as write_geopackage
 from .inventory.reidentify import reidentify as reidentify

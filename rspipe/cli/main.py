@@ -13,7 +13,7 @@ from rspipe.core.version import __version__
 
 COMMANDS = (
     "demo", "run", "preprocess", "ortho", "correct", "pansharpen", "tile", "detect", "mosaic", "reidentify",
-    "evaluate", "train", "export", "report", "review", "info", "doctor",
+    "compare", "evaluate", "train", "export", "report", "review", "info", "doctor",
 )  # fmt: skip
 
 

@@ -15,14 +15,14 @@ from rspipe.core.errors import SettingError
 LONLAT = "EPSG:4326"
 
 
-def parse_crs(text: str) -> CRS:
-    """What `--crs` names, without its heights."""
+def parse_crs(text: str, option: str = "--crs") -> CRS:
+    """What an `option` names, without its heights."""
     try:
         crs = pyproj.CRS.from_user_input(text).to_2d()
     except pyproj.exceptions.CRSError as error:
-        raise SettingError(f"--crs: {text!r} is not a coordinate system; give one such as EPSG:32650") from error
+        raise SettingError(f"{option}: {text!r} is not a coordinate system; give one such as EPSG:32650") from error
     if not is_on_earth(crs):
-        raise SettingError(f"--crs: {crs.name} is neither a map projection nor longitude and latitude")
+        raise SettingError(f"{option}: {crs.name} is neither a map projection nor longitude and latitude")
     return CRS.from_user_input(crs)
 
 

@@ -153,7 +153,7 @@ def nearest(points: np.ndarray, queries: np.ndarray, count: int, within: float) 
     known, asked = (np.flatnonzero(np.isfinite(xyz).all(axis=1)) for xyz in (points, queries))
     if len(known):
         tree = KDTree(points[known], balanced_tree=False)
-        distance[asked], rows = tree.query(queries[asked], count, distance_upper_bound=within)
+        distance[asked], rows = tree.query(queries[asked], range(1, count + 1), distance_upper_bound=within)
         found[asked] = known[rows % len(known)]
     return found, distance
 

@@ -10,7 +10,6 @@ from rspipe.core.progress import track
 from rspipe.inventory import exports
 from rspipe.inventory.computed import inventory_of
 from rspipe.inventory.evidence import Evidence
-from rspipe.inventory.exports.shapefile import SIDECARS
 from rspipe.inventory.folder import check_alike, evidence_at, join_all
 from rspipe.inventory.geopackage.write import check_geopackage, tell_conflicts, write_joined
 from rspipe.inventory.runs import merged_file
@@ -41,25 +40,27 @@ def write_mosaic(
     """
     paths, output, settings = [Path(path) for path in inputs], Path(output), settings or MosaicSettings()
     suffix = "" if output.is_dir() else output.suffix.lower()
-    if suffix not in (*_RASTERS, ".gpkg", *_EXPORTS, *_DOTA) or not paths:
-        raise SettingError(f"give inputs, and an output ending in .gpkg, {', '.join(_EXPORTS)}, .txt, .tif or .vrt")
+    if suffix not in (*_RASTERS, *_EXPORTS, *_DOTA) or not paths:
+        raise SettingError(f"give inputs, and an output ending in {', '.join(_EXPORTS)}, .txt, .tif or .vrt")
     _check_settings(settings, suffix)
     if suffix in _RASTERS:
         grid = mosaic_rasters(paths, output, settings, threads=threads, overwrite=overwrite)
         return {"width": grid.width, "height": grid.height}
-    if suffix:
-        files = [path for path in paths if not path.is_dir()]
+    # An inventory is boxes in degrees, so a GeoPackage that is asked for in any other form is an export.
+    is_export = suffix in _EXPORTS and (suffix != ".gpkg" or settings.points or bool(settings.crs))
+    files = [path for path in paths if not path.is_dir()]
+    if is_export:
+        exports.check_export(output, overwrite=overwrite, inputs=files)
+    elif suffix:
         (check_geopackage if suffix == ".gpkg" else check_output)(output, overwrite=overwrite, inputs=files)
-    for sidecar in SIDECARS if suffix == ".shp" else ():
-        check_output(output.with_suffix(sidecar), overwrite=overwrite)
     parts: dict[Path, Evidence] = {}
     for path in track(paths, "Reading", len(paths)):
         # An export needs the ids of a folder's new objects to be stored, but nothing of a file.
-        for_keeps = suffix == ".gpkg" or (suffix in _EXPORTS and bool(merged_file(path)))
+        for_keeps = bool(merged_file(path)) if is_export else suffix == ".gpkg"
         parts |= evidence_at(path, output=output, for_keeps=for_keeps)
     if suffix in _DOTA:
         return {"scenes": write_dota(list(map(inventory_of, parts.values())), output, overwrite, in_folder=not suffix)}
-    if suffix in _EXPORTS:
+    if is_export:
         inventory = inventory_of(join_all(parts))
         exports.export(inventory, output, crs=settings.crs, points=settings.points)
         tell_conflicts(output, inventory.conflicts)
@@ -75,6 +76,4 @@ def _check_settings(settings: MosaicSettings, suffix: str) -> None:
     if suffix not in _RASTERS and (settings.resolution or settings.compress != MosaicSettings.compress):
         raise SettingError("--resolution and --compress are for rasters")
     if suffix not in _EXPORTS and (settings.points or (settings.crs and suffix not in _RASTERS)):
-        raise SettingError(
-            f"--points, and --crs for boxes, need one of {', '.join(_EXPORTS)}; a merged .gpkg is in degrees"
-        )
+        raise SettingError(f"--points, and --crs for boxes, need one of {', '.join(_EXPORTS)}")

@@ -103,6 +103,25 @@ def test_an_export_reads_back_through_gdal(cli, reviewed, suffix, options):
     assert shapes.to_crs(32646).area.tolist() == pytest.approx([0 if "--points" in options else 4000] * 2, abs=1)
 
 
+@pytest.mark.parametrize(
+    ("options", "crs", "kind"),
+    [
+        (["--points"], 4326, "Point"),
+        (["--crs=EPSG:4540"], 4540, "Polygon"),
+        (["--crs=4540", "--points"], 4540, "Point"),
+    ],
+)
+def test_a_geopackage_in_another_form_is_an_export_and_replaces_no_inventory(cli, reviewed, options, crs, kind):
+    for _ in range(2):
+        cli("mosaic", "a.gpkg", "-o", "b.gpkg", "--overwrite", *options)
+    assert pyogrio.list_layers("b.gpkg").tolist() == [["detections", kind]]
+    table = pyogrio.read_dataframe("b.gpkg")
+    assert (table["id"].tolist(), table["remark"][0], table.crs.to_epsg()) == ([2, 4], NOTE, crs)
+    assert table.to_crs(32646).distance(GeoSeries.from_xy(*row_of(4)[[1, 3]].T, crs=32646)).max() < 0.01
+    cli("mosaic", "a.gpkg", "-o", "all.gpkg")
+    assert "holds an inventory" in cli("mosaic", "a.gpkg", "-o", "all.gpkg", "--overwrite", *options, status=1).stderr
+
+
 @pytest.mark.parametrize("suffix", [".shp", ".kml", ".xlsx"])
 def test_an_empty_inventory_is_exported(cli, suffix):
     write_geopackage(turbines([]), "a.gpkg")

@@ -1,5 +1,6 @@
 """The inventory in formats for other programs. Each format's module writes the same table."""
 
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -9,10 +10,13 @@ from geopandas import GeoDataFrame
 from rspipe.core.crs import LONLAT, parse_crs, transform
 from rspipe.core.detections import Detections, in_crs
 from rspipe.core.errors import OutputError
-from rspipe.inventory.exports import geojson, kml, shapefile, sheets
+from rspipe.inventory.exports import geojson, geopackage, kml, shapefile, sheets
+from rspipe.inventory.geopackage import check_geopackage
 from rspipe.inventory.schema import added_columns
+from rspipe.io.output import check_output
 
-WRITERS = {
+WRITERS: dict[str, Callable[[GeoDataFrame, Path, str], None]] = {
+    ".gpkg": geopackage.write_layer,
     ".csv": sheets.write_csv,
     ".xlsx": sheets.write_excel,
     ".geojson": geojson.write_geojson,
@@ -20,9 +24,22 @@ WRITERS = {
     ".kml": kml.write_kml,
     ".kmz": kml.write_kmz,
 }
-"""By the output's suffix."""
+"""By the output's suffix. Each takes a table, a path, and the name of the layer or sheet."""
 
+_LAYER = "detections"
 _WITHOUT_MAP = (".csv", ".xlsx")
+
+
+def check_export(path: Path, *, overwrite: bool, inputs: Sequence[Path]) -> None:
+    """Like `check_output`, for all the files of an export."""
+    suffix = path.suffix.lower()
+    if suffix not in WRITERS:
+        raise OutputError(path, f"its name must end in one of {', '.join(WRITERS)}")
+    (check_geopackage if suffix == ".gpkg" else check_output)(path, overwrite=overwrite, inputs=inputs)
+    if suffix == ".gpkg":
+        geopackage.check_replaceable(path)
+    for sidecar in shapefile.SIDECARS if suffix == ".shp" else ():
+        check_output(path.with_suffix(sidecar), overwrite=overwrite, inputs=inputs)
 
 
 def exported(detections: Detections) -> GeoDataFrame:
@@ -38,7 +55,7 @@ def export(detections: Detections, path: Path, *, crs: str | None = None, points
     if table.crs is None:
         if crs or points or suffix not in _WITHOUT_MAP:
             raise OutputError(path, "these boxes have no georeferencing; write .csv, .xlsx or .txt, as they are")
-        return WRITERS[suffix](table, path)
+        return WRITERS[suffix](table, path, _LAYER)
     target = parse_crs(crs).to_wkt() if crs else LONLAT
     table, xy = in_crs(table, target), transform(table[["lon", "lat"]].to_numpy(float), LONLAT, target)
     if (abs(xy) == float("inf")).any():
@@ -46,4 +63,4 @@ def export(detections: Detections, path: Path, *, crs: str | None = None, points
     if crs:
         for name, values in zip("xy", xy.round(8 if table.crs.is_geographic else 3).T, strict=True):
             table[f"{name}_in_crs" if name in table.columns.str.lower() else name] = values
-    return WRITERS[suffix](table.set_geometry(shapely.points(xy), crs=table.crs) if points else table, path)
+    return WRITERS[suffix](table.set_geometry(shapely.points(xy), crs=table.crs) if points else table, path, _LAYER)

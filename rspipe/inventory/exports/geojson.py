@@ -11,7 +11,7 @@ from rspipe.core.errors import OutputError
 from rspipe.io.output import writing
 
 
-def write_geojson(table: GeoDataFrame, path: Path) -> None:
+def write_geojson(table: GeoDataFrame, path: Path, layer: str) -> None:
     """In degrees as RFC 7946 has it, cut at the antimeridian. Any other CRS is named as in the form of 2008."""
     if table.crs.to_epsg() is None:
         raise OutputError(path, "GeoJSON can name only a CRS that has an EPSG code; write a .shp instead")

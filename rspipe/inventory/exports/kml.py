@@ -19,7 +19,7 @@ from rspipe.core.detections import in_crs
 from rspipe.io.output import writing
 
 _START = """<?xml version="1.0" encoding="UTF-8"?>
-<kml xmlns="http://www.opengis.net/kml/2.2"><Document><name>detections</name>
+<kml xmlns="http://www.opengis.net/kml/2.2"><Document><name>{}</name>
 <Style id="box">
 <LineStyle><color>ff3cebff</color><width>2</width></LineStyle><PolyStyle><fill>0</fill></PolyStyle></Style>
 """
@@ -27,27 +27,28 @@ _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _TYPES = {"f": "double", "i": "int"}
 
 
-def write_kml(table: GeoDataFrame, path: Path) -> None:
+def write_kml(table: GeoDataFrame, path: Path, layer: str) -> None:
     """A placemark for each object, named by its id."""
     with writing(path) as draft:
-        draft.write_text(_document(table), encoding="utf-8")
+        draft.write_text(_document(table, layer), encoding="utf-8")
 
 
-def write_kmz(table: GeoDataFrame, path: Path) -> None:
+def write_kmz(table: GeoDataFrame, path: Path, layer: str) -> None:
     """The same, zipped."""
     with writing(path) as draft, zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr("doc.kml", _document(table))
+        archive.writestr("doc.kml", _document(table, layer))
 
 
-def _document(table: GeoDataFrame) -> str:
+def _document(table: GeoDataFrame, layer: str) -> str:
     values = pd.DataFrame(table.drop(columns="geometry"))
     names = list(map(quoteattr, values))
     fields = "".join(
         f'<SimpleField name={name} type="{_type(values[column])}"/>' for name, column in zip(names, values, strict=True)
     )
     rows = values.astype(object).where(values.notna(), None).itertuples(index=False, name=None)
-    parts = [_START, f'<Schema name="detections" id="columns">{fields}</Schema>\n']
-    for id_, row, shape in zip(values["id"], rows, in_crs(table, LONLAT).geometry, strict=True):
+    parts = [_START.format(layer), f'<Schema name="{layer}" id="columns">{fields}</Schema>\n']
+    ids = values["id"].astype("string").fillna("")
+    for id_, row, shape in zip(ids, rows, in_crs(table, LONLAT).geometry, strict=True):
         cells = ((name, html.escape(str(value))) for name, value in zip(names, row, strict=True) if value is not None)
         data = "".join(f"<SimpleData name={name}>{text}</SimpleData>" for name, text in cells)
         shapes = list(_shapes(shape))

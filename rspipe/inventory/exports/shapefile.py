@@ -21,7 +21,7 @@ _INDEXES = (".qix", ".sbn", ".sbx")
 _NAME_BYTES, _TEXT_BYTES = 10, 254
 
 
-def write_shapefile(table: GeoDataFrame, path: Path) -> None:
+def write_shapefile(table: GeoDataFrame, path: Path, layer: str) -> None:
     """In UTF-8, with a .cpg that says so."""
     check_vector_path(path, OutputError)
     table = table.copy()

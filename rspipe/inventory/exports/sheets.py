@@ -15,7 +15,7 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _EXCEL_ROWS, _EXCEL_LARGEST = 2**20 - 1, 10**15  # it keeps 15 digits of a number
 
 
-def write_csv(boxes: GeoDataFrame, path: Path) -> None:
+def write_csv(boxes: GeoDataFrame, path: Path, layer: str) -> None:
     """Text that a spreadsheet would run as a formula gets a leading '."""
     table = _flat(boxes)
     for name in table.select_dtypes(["object", "str", "string"]):
@@ -27,14 +27,14 @@ def write_csv(boxes: GeoDataFrame, path: Path) -> None:
         draft.write_text(text, encoding="utf-8" if text.isascii() else "utf-8-sig", newline="")
 
 
-def write_excel(boxes: GeoDataFrame, path: Path) -> None:
+def write_excel(boxes: GeoDataFrame, path: Path, layer: str) -> None:
     """Text is stored as text, so none of it is a formula. So are whole numbers that Excel would round."""
     if len(boxes) > _EXCEL_ROWS:
         raise OutputError(path, f"a sheet holds {_EXCEL_ROWS:,} rows, not {len(boxes):,}; write a .csv instead")
     table = _flat(boxes)
     long = [name for name in table.select_dtypes("integer") if (table[name].abs() >= _EXCEL_LARGEST).any()]
     book = BytesIO()
-    pyogrio.write_dataframe(table.astype(dict.fromkeys(long, "string")), book, layer="detections", driver="XLSX")
+    pyogrio.write_dataframe(table.astype(dict.fromkeys(long, "string")), book, layer=layer, driver="XLSX")
     with writing(path) as draft:
         draft.write_bytes(book.getvalue())
 

@@ -20,6 +20,9 @@ from rspipe.inventory.shapes import crs_of, name_of
 
 _MODEL = "rspipe_model"
 _LISTS = ("gpkg_contents", "gpkg_geometry_columns", "gpkg_extensions", "gpkg_ogr_contents")
+VERSION = {"VERSION": "1.3"}
+"""Of the GeoPackage standard, as an option of GDAL's. QGIS 3.22 warns about 1.4."""
+
 _HEADER = ("application_id", "user_version")
 
 
@@ -92,11 +95,11 @@ class _Model(NamedTuple):
 @functools.lru_cache(16)
 def _model(crs_name: str) -> _Model:
     """A GeoPackage of one empty layer."""
-    file, options = BytesIO(), {"VERSION": "1.3"}  # QGIS 3.22 warns about 1.4.
+    file = BytesIO()
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "'crs' was not provided")  # A plain image has none.
         empty = GeoDataFrame(geometry=[], crs=crs_of(crs_name))
-        pyogrio.write_dataframe(empty, file, _MODEL, "GPKG", geometry_type="Polygon", dataset_options=options)
+        pyogrio.write_dataframe(empty, file, _MODEL, "GPKG", geometry_type="Polygon", dataset_options=VERSION)
     with closing(sqlite3.connect(":memory:")) as database:
         database.deserialize(file.getvalue())
         query = "SELECT name, sql FROM sqlite_master WHERE sql NOT NULL AND name NOT LIKE 'sqlite%' ORDER BY rowid"

@@ -31,15 +31,20 @@ _ROW = """INSERT INTO layer_styles (f_table_catalog, f_table_schema, f_table_nam
 
 def record(database: sqlite3.Connection) -> None:
     """Give the three layers their styles."""
+    record_pictures(database)
+    file_name = Path(database.execute("SELECT file FROM pragma_database_list").fetchone()[0]).name
+    styles = {layer: _box_style(layer, _attributes(database, layer), file_name) for layer in BOX_LAYERS}
+    store(database, styles | {"scenes": _scene_style()})
+
+
+def store(database: sqlite3.Connection, styles: dict[str, Element]) -> None:
+    """Make each the style that its layer opens with."""
     database.execute(_TABLE)
     database.execute(
         "INSERT OR IGNORE INTO gpkg_contents (table_name, data_type, identifier) "
         "VALUES ('layer_styles', 'attributes', 'layer_styles')"
     )
-    record_pictures(database)
-    file_name = Path(database.execute("SELECT file FROM pragma_database_list").fetchone()[0]).name
-    styles = {layer: _box_style(layer, _attributes(database, layer), file_name) for layer in BOX_LAYERS}
-    for layer, style in (styles | {"scenes": _scene_style()}).items():
+    for layer, style in styles.items():
         # QGIS fills in the description when an analyst saves over our style, which then is theirs.
         ours = "f_table_name = ? AND styleName = ? AND description IS NULL"
         database.execute(f"DELETE FROM layer_styles WHERE {ours}", [layer, _NAME])
@@ -89,23 +94,22 @@ def _scene_style() -> Element:
 
 def _outline(symbols: Element, name: str, colour: str, width_mm: float) -> Element:
     symbol = SubElement(symbols, "symbol", type="fill", name=name)
-    _symbol_layer(
-        symbol, "SimpleFill", style="no", outline_color=colour, outline_width=str(width_mm), joinstyle="miter"
-    )
+    symbol_layer(symbol, "SimpleFill", style="no", outline_color=colour, outline_width=str(width_mm), joinstyle="miter")
     return symbol
 
 
 def _add_dot(symbol: Element, colour: str) -> None:
     """A dot that stands in for a box when the map shows a whole scene."""
-    fill = _symbol_layer(symbol, "CentroidFill")
+    fill = symbol_layer(symbol, "CentroidFill")
     marker = SubElement(fill, "symbol", type="marker", name=f"@{symbol.get('name')}@1")
-    _symbol_layer(marker, "SimpleMarker", name="circle", color=colour, outline_color="#202020", size="2")
+    symbol_layer(marker, "SimpleMarker", name="circle", color=colour, outline_color="#202020", size="2")
     overrides = SubElement(SubElement(fill, "data_defined_properties"), "Option", type="Map")
     enabled = {"active": "true", "type": "3", "expression": f"@map_scale > {_DOTS_BEYOND_SCALE}"}
     _options(SubElement(overrides, "Option", name="properties", type="Map"), enabled).set("name", "enabled")
 
 
-def _symbol_layer(symbol: Element, kind: str, **properties: str) -> Element:
+def symbol_layer(symbol: Element, kind: str, **properties: str) -> Element:
+    """Add a layer of this `kind` to a symbol."""
     layer = SubElement(symbol, "layer", {"class": kind})
     _options(layer, properties)
     return layer

@@ -91,13 +91,19 @@ def update(path: Path, change: Change, start: Path | str | None = None) -> Inven
                 if error.path != path:
                     raise
                 _set_aside(path)
-        with writing(path) as draft:
-            if start:
-                _copy(Path(start), draft)
-            written = _update(draft, path, change)
-            for ending in _LOGS:  # SQLite would replay a deleted file's into this one.
-                path.with_name(path.name + ending).unlink(missing_ok=True)
-        return written
+    with new_geopackage(path) as draft:
+        if start:
+            _copy(Path(start), draft)
+        return _update(draft, path, change)
+
+
+@contextmanager
+def new_geopackage(path: Path) -> Iterator[Path]:
+    """Like `writing`, for a GeoPackage."""
+    with as_write_error(path), writing(path) as draft:
+        yield draft
+        for ending in _LOGS:  # SQLite would replay a deleted file's into this one.
+            path.with_name(path.name + ending).unlink(missing_ok=True)
 
 
 @contextmanager

@@ -1,0 +1,1 @@
+"""An inventory against an official register: reading that, pairing the two, and the layer that says what differs."""
