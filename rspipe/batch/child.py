@@ -87,6 +87,8 @@ class Children:
 def _start(threads: int) -> Process:
     limits = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), str(threads))
     environment = limits | os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    # Dask's workers set it. glibc then gives every large array back to the system, and has to fault it in anew.
+    environment.pop("MALLOC_TRIM_THRESHOLD_", None)
     command = [sys.executable, "-P", "-m", __name__]
     return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment)
 

@@ -33,7 +33,9 @@ def rebuild(folder: OutputFolder) -> Merged | None:
 
 def note_outcome(folder: OutputFolder, outcome: Outcome) -> None:
     """Note a failure for the report, which another process may write; or that the source has now succeeded."""
-    folder.remember(f"{digest(str(outcome.source))}.failed", outcome.error and f"{outcome.source}\n{outcome.error}")
+    if outcome.status != "busy":
+        note = outcome.error and f"{outcome.source}\n{outcome.error}"
+        folder.remember(f"{digest(str(outcome.source))}.failed", note)
 
 
 def _failures(folder: OutputFolder) -> list[str]:

@@ -34,9 +34,9 @@ class Outcome:
     """What became of a scene: a line of `rspipe run --json`.
 
     Attributes:
-        status: "reidentified" where only the rules had changed; "skipped" where nothing had. A finished run has
-            none that is "busy".
-        counts: Boxes by status, unless the scene was skipped or failed.
+        status: "reidentified" where only the rules had changed; "skipped" where nothing had; "outside" the area
+            of interest. Only a run that does not merge leaves a scene "busy", in another process's hands.
+        counts: Boxes by status, if the scene was done or reidentified.
         error: One line that names the file and the cause.
         changed: What differed from the earlier result, such as "--dem".
         changes: How many of the scene's boxes were `added`, `dropped` and `moved`.
@@ -44,7 +44,7 @@ class Outcome:
 
     scene: str
     source: Path
-    status: Literal["done", "reidentified", "skipped", "failed", "busy"]
+    status: Literal["done", "reidentified", "skipped", "outside", "failed", "busy"]
     output: Path | None = None
     counts: dict[str, int] | None = None
     seconds: float = 0.0

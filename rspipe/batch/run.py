@@ -124,12 +124,16 @@ def _merge(folder: OutputFolder, children: Children, threads: int | None) -> Mer
 
 
 def _outcomes(jobs: list[Job], children: Children) -> Generator[Outcome, None, None]:
-    """A scene that another process is at work on is left till last, so that runs of one archive share it out."""
+    """A scene that another process is at work on is left till last, so that runs of one archive share it out.
+
+    Only a merge needs to wait for it. So does Dask, since the other process may be that of a worker which was lost.
+    """
+    settings = jobs[0].settings
     while jobs:
         busy = set()
         with closing(_dispatch(jobs, children)) as coming:
             for outcome in coming:
-                if outcome.status == "busy":
+                if outcome.status == "busy" and (settings.merge or settings.scheduler):
                     busy.add(outcome.scene)
                 else:
                     yield outcome

@@ -25,6 +25,7 @@ from rspipe.core.errors import (
     InstallationError,
     ModelSettingError,
     OutputError,
+    OutsideAreaError,
     RspipeError,
 )
 from rspipe.core.image import Radiometry
@@ -50,6 +51,9 @@ def process(job: Job, delivery: Delivery, scratch: Path) -> Outcome:
             outcome = _Scene(job, delivery, source, stack).update()
     except BusyError:
         outcome = Outcome(job.scene, source, "busy")
+    except OutsideAreaError:
+        job.folder.remember(_outside_note(job, delivery), "outside")
+        outcome = Outcome(job.scene, source, "outside")
     except Exception as error:
         if _concerns_every_scene(error, job):
             raise
@@ -72,6 +76,8 @@ class _Scene:
             raise self.delivery.problem
         if job.scene.casefold() == INVENTORY:
             raise InputError(self.source, f"its result would replace {path.name}, the merged file; rename it")
+        if not job.overwrite and job.folder.note(_outside_note(job, self.delivery)):
+            return Outcome(job.scene, self.source, "outside")
         wanted = replace(job.record, scene=job.scene, source=str(self.source), stamp=stamp(self.delivery.files))
         wanted = with_own_points(wanted, job.settings.preprocessing)
         earlier = None if job.overwrite else read_record(path)
@@ -188,6 +194,11 @@ class _Scene:
             return judged(evidence, self.job.settings.rules, facts)
 
         return update(path, change)
+
+
+def _outside_note(job: Job, delivery: Delivery) -> str:
+    """Its name. With it, an archive is not unpacked again only to be found outside the same area."""
+    return f"{digest([str(delivery.path), stamp(delivery.files), job.record.preprocessing])}.outside"
 
 
 @functools.lru_cache(maxsize=1)

@@ -51,7 +51,7 @@ def work(job: Job, children: Children, threads: int) -> list[Outcome]:
         outcome = _attempt(replace(job, overwrite=job.overwrite and not is_done), source, children, threads)
         if outcome.status == "busy":
             return [outcome] if not is_done else outcomes
-        if not (is_done and outcome.status == "skipped"):
+        if not (is_done and outcome.status in ("skipped", "outside")):
             outcomes.append(outcome)
         is_done |= outcome.status != "failed"
     return outcomes

@@ -68,6 +68,8 @@ def run(inputs: tuple[str, ...], output: Path, overwrite: bool, as_json: bool, *
     if summary.inventory and not as_json:
         log.info("Report: %s", summary.report)
         click.echo(summary.inventory)
+    if all(outcome.status == "outside" for outcome in summary.outcomes):
+        raise click.ClickException("every scene lies outside --aoi; `rspipe info` shows where each is")
     if summary.failed:
         sys.exit(1)
 

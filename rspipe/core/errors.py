@@ -24,6 +24,10 @@ class InputError(FileError):
     """An input is missing, damaged or not what the command takes."""
 
 
+class OutsideAreaError(InputError):
+    """An image has no part in the area of interest."""
+
+
 class OutputError(FileError):
     """An output cannot be written, or would replace something."""
 

@@ -10,13 +10,15 @@ from rasterio.crs import CRS
 from rasterio.features import geometry_mask
 from rasterio.windows import Window
 
-from rspipe.core.crs import LONLAT, is_on_earth, reproject
-from rspipe.core.errors import InputError, SettingError
+from rspipe.core.camera import Camera
+from rspipe.core.crs import LONLAT, is_on_earth, near_longitude, reproject
+from rspipe.core.errors import InputError, OutsideAreaError, SettingError
 from rspipe.core.grid import Grid
 from rspipe.core.image import Image
 from rspipe.core.wrapper import Wrapper
 
 _ALIGN_PX = 16  # so that the cut's coarser grids fall on those of the whole, and need no resampling
+_RELIEF_M, _RPC_MARGIN_DEG = 2000, 0.02
 
 
 def cut_to(image: Image, aoi: str | Path | None) -> Image:
@@ -25,14 +27,27 @@ def cut_to(image: Image, aoi: str | Path | None) -> Image:
         return image
     if image.grid.crs is None:
         raise SettingError(f"--aoi needs a georeferenced image, and {image.name} is not")
+    return _Cut(image, _area_in(image.name, image.footprint, image.grid.crs, aoi))
+
+
+def check_near(name: str, camera: Camera, aoi: str | Path | None) -> None:
+    """Refuse a scene that lies outside the area at any height of the ground, before it needs a DEM or any estimate."""
+    if aoi is not None:
+        heights_m = camera.rpc.height_off + np.array([[-_RELIEF_M], [_RELIEF_M]])
+        lon, lat = camera.to_ground([0, camera.width] * 2, np.repeat([0, camera.height], 2), heights_m)
+        corners = shapely.multipoints(np.column_stack([near_longitude(lon, lon[0, 0]).ravel(), lat.ravel()]))
+        _area_in(name, corners.convex_hull.buffer(_RPC_MARGIN_DEG), CRS.from_string(LONLAT), aoi)
+
+
+def _area_in(name: str, footprint: shapely.Geometry, own_crs: CRS, aoi: str | Path) -> shapely.Geometry:
     area, crs = read_aoi(aoi)
-    nearby = reproject(image.footprint, image.grid.crs, crs).envelope
+    nearby = reproject(footprint, own_crs, crs).envelope
     # Cut in the area's own CRS first: a country may reach beyond what the scene's projection can hold.
     area = _part_in(nearby.buffer(nearby.length / 100), area, crs)
-    area = _part_in(image.footprint, reproject(area, crs, image.grid.crs), image.grid.crs)
+    area = _part_in(footprint, reproject(area, crs, own_crs), own_crs)
     if not area.area:
-        raise InputError(image.name, f"lies outside --aoi {aoi}; `rspipe info` shows where it is")
-    return _Cut(image, area)
+        raise OutsideAreaError(name, f"lies outside --aoi {aoi}; `rspipe info` shows where it is")
+    return area
 
 
 def read_aoi(aoi: str | Path) -> tuple[shapely.Geometry, CRS]:

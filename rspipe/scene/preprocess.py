@@ -11,7 +11,7 @@ import numpy as np
 from rspipe.core.errors import InputError
 from rspipe.core.image import Image, Radiometry
 from rspipe.fusion.sharpened import sharpen
-from rspipe.geometry.aoi import cut_to
+from rspipe.geometry.aoi import check_near, cut_to
 from rspipe.geometry.placement import map_grid, place
 from rspipe.io.geotiff import write_geotiff
 from rspipe.io.output import check_output
@@ -77,6 +77,7 @@ def preprocessed(product: Product, settings: PreprocessSettings, threads: int | 
             return corrected(image, settings, terrain, threads)
 
         if parts[0].camera:
+            check_near(product.name, parts[0].camera, settings.aoi)
             placement = place(images[0], settings)
             if len(parts) == 1:
                 what = "PAN" if product.pan else "multispectral"

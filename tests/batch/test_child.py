@@ -33,6 +33,11 @@ def test_a_crash_ends_only_its_call(call):
     assert call(os.getenv, "OPENCV_FOR_THREADS_NUM") == "3"
 
 
+def test_a_child_does_not_inherit_how_dask_has_malloc_trim(call, monkeypatch):
+    monkeypatch.setenv("MALLOC_TRIM_THRESHOLD_", "65536")
+    assert call(os.getenv, "MALLOC_TRIM_THRESHOLD_") != "65536"
+
+
 def test_errors_messages_and_bars_arrive_and_printing_does_no_harm(call, caplog):
     class Bars(list):
         def add_task(self, description, total):

@@ -242,7 +242,22 @@ def test_a_scene_in_other_hands_comes_last(run, products, monkeypatch):
     monkeypatch.setattr(search, "measure", lambda *arguments: second_began.set() or measure(*arguments))
     threading.Thread(target=hold).start()
     claimed.wait(60)
-    assert [line.scene for line in run("in", "--no-merge")] == [products[1].name, products[0].name]
+    assert [line.scene for line in run("in")] == [products[1].name, products[0].name]
+
+
+def test_a_run_that_does_not_merge_waits_for_no_other(run, products):
+    folder = OutputFolder(Path("out").absolute())
+    folder.prepare()
+    with folder.claim(products[0].name, wait=False):
+        assert statuses(run("in", "--no-merge")) == ["busy", "done"]
+    assert statuses(run("in", "--no-merge")) == ["done", "skipped"]
+
+
+def test_a_product_outside_the_area_needs_no_dem_and_is_opened_once(run, made, products, monkeypatch):
+    options = ["--aoi", "110.9,41.5,111.1,41.7", "--dem", made[0].dem]
+    assert statuses(run("in", *options)) == ["done", "outside"]
+    monkeypatch.setattr("rspipe.batch.scene.open_product", None)
+    assert statuses(run("in", *options)) == ["skipped", "outside"]
 
 
 def test_copies_are_not_merged_and_a_newer_format_is_refused(run, products):

@@ -85,6 +85,17 @@ def test_aoi_grid_and_kept_raster_of_a_photo(run):
         assert (file.crs, file.dtypes[0]) == ("EPSG:3857", "uint8") and file.width < 250
 
 
+def test_a_photo_outside_the_area_is_no_failure_unless_all_are(run):
+    write_photo(Path("a.tif"), SHIP)
+    write_photo(Path("b.tif"), SHIP, east_m=5000)
+    area = f"--aoi={LON - 0.001},{LAT - 0.001},{LON + 0.001},{LAT + 0.001}"
+    assert run("a.tif", "b.tif", area) == {"a": "done", "b": "outside"}
+    assert "1 done, 1 outside" in run.stderr and "b.tif" not in Path("out/report.html").read_text("utf-8")
+    assert run("b.tif", area, status=1) == {"b": "outside"}
+    assert "every scene lies outside --aoi" in run.stderr
+    assert run("b.tif") == {"b": "done"}
+
+
 def test_an_output_folder_among_the_inputs_is_no_scene_but_its_raster_can_be_named(run):
     write_product(Path("product"), pair_of([300] * 4)[1])
     assert run("product", "--keep-raster") == {NAME: "done"}
