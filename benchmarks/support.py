@@ -3,11 +3,12 @@
 import json
 import os
 import resource
+import shutil
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -67,6 +68,17 @@ def scratch() -> Iterator[Path]:
     """A folder that is removed afterwards. TMPDIR says where; a whole scene needs about 20 GB."""
     with tempfile.TemporaryDirectory(prefix="rspipe-benchmark-") as folder:
         yield Path(folder)
+
+
+def made(home: Path, make: Callable[[Path, int], None], count: int) -> Path:
+    """The folder in `home` that `make(folder, count)` has filled, now or on an earlier occasion."""
+    folder = home.absolute() / f"{make.__name__}-{count}"
+    if not (finished := folder.with_suffix(".made")).exists():
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir(parents=True)
+        make(folder, count)
+        finished.touch()
+    return folder
 
 
 def print_row(*cells: object, header: bool = False) -> None:
