@@ -81,7 +81,7 @@ def main() -> None:
         for name in REGISTERS:
             output = scratch / f"{name}.gpkg"
             cost = support.rspipe("compare", folder / "inventory.gpkg", folder / name, "-o", output, "-q")
-            table = pyogrio.read_dataframe(output, read_geometry=False)
+            table = pyogrio.read_dataframe(output, "comparison", read_geometry=False)
             counts = ", ".join(f"{count:,} {result}" for result, count in table["result"].value_counts().items())
             support.print_row(name, cost, counts, wrong_rows(table))
 

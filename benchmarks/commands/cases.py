@@ -17,6 +17,14 @@ class Case(NamedTuple):
     usual: int = 1
     unit: str = ""
 
+    @property
+    def name(self) -> str:
+        return self.command.split()[0]
+
+    @property
+    def counts(self) -> tuple[int, ...]:
+        return (self.usual, 10 * self.usual) if self.unit else (self.usual,)
+
 
 _PAN, _MSS = "product/PAN.tiff", "product/MSS.tiff"
 _PRODUCT = inputs.product, 4, "megapixels"

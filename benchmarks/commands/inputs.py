@@ -17,6 +17,7 @@ import shapely
 from affine import Affine
 
 import rspipe
+from benchmarks import support
 from rspipe.core.boxes import to_corners
 from rspipe.core.crs import LONLAT, transform
 from rspipe.core.image import COLOURS
@@ -35,14 +36,10 @@ _LON, _LAT, _TIME = 111.3, 41.6, datetime(2021, 9, 20, 3, 35, tzinfo=UTC)
 _PHOTO_PX = 128
 
 
-@functools.cache
 def made(make: Callable[[Path, int], None], count: int) -> Path:
     """The folder, in the working directory, that `make` has filled."""
-    folder = Path(f"{make.__name__}-{count}").absolute()
-    folder.mkdir()
     with warnings.catch_warnings(action="ignore", category=rasterio.errors.NotGeoreferencedWarning):
-        make(folder, count)
-    return folder
+        return support.made(Path(), make, count)
 
 
 def nothing(folder: Path, count: int) -> None:

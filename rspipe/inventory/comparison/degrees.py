@@ -7,8 +7,10 @@ from collections.abc import Iterable
 import numpy as np
 
 _PART = r"(\d+(?:\.\d*)?)"
+_BETWEEN = r"[-:](?= ?\d)| "
 _DMS = re.compile(
-    rf"([-+]?) ?{_PART} ?(?:(?:[-°d: ]) ?(?:{_PART} ?(?:(?:[-': ]) ?(?:{_PART} ?(?:\"|''?)?)?)?)?)?", re.ASCII
+    rf"([-+]?) ?{_PART} ?(?:(?:[°d]|{_BETWEEN}) ?(?:{_PART} ?(?:(?:'|{_BETWEEN}) ?(?:{_PART} ?(?:\"|''?)?)?)?)?)?",
+    re.ASCII,
 )
 _HEMISPHERE = re.compile("^[东東西]经|^[东東西]經|^[南北][纬緯]|^[nsew]|[nsew]$")
 _SIGNS = str.maketrans(

@@ -18,6 +18,7 @@ WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".et")
 TEXTS = (".csv", ".tsv", ".txt")
 
 _ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
+_TOTALS = ("Total", "TOTAL", "total", "Sum", "合计", "总计", "小计")
 _MOST_TITLE_ROWS = 30
 _MOST_MB = 500
 
@@ -74,22 +75,25 @@ def _aligned(path: Path, rows: Rows, header: int, delimiter: str) -> Rows:
 
 def _header(rows: Rows) -> int | None:
     """The last row that names positions above the first that has any, since a title may name them too."""
-    found = None
+    found, columns = None, None
     for number, row in enumerate(rows[:_MOST_TITLE_ROWS]):
-        if found is not None and sum(bool(re.search(r"\d\d\D+\d", str(cell))) for cell in row) >= 2:
+        if named := position_columns(row):
+            found, columns = number, named
+        elif columns and any(re.search(r"\d", str(cell)) for n, cell in enumerate(row) if n in columns):
             break
-        if position_columns(row) or "WKT" in row:
-            found = number
+        elif "WKT" in row:
+            return number
     return found
 
 
 def _table(rows: Rows, header: int) -> pd.DataFrame:
-    """A header may have two rows, with cells that are merged across them."""
+    """A header may have two rows, with cells that are merged across them. Totals are no turbines."""
     cells = pd.DataFrame(rows, range(1, len(rows) + 1), dtype=object)
     names, body = [" ".join(str(cell).split()) for cell in cells.iloc[header]], cells.iloc[header + 1 :]
     if len(body) and any(is_split(body.iloc[0, n : n + 2].tolist()) for n in range(len(names))):
         names, body = [name or str(below) for name, below in zip(names, body.iloc[0], strict=True)], body.iloc[1:]
     elif header:
         names = [name or str(above).strip() for name, above in zip(names, cells.iloc[header - 1], strict=True)]
+    body = body[~body.iloc[:, :2].isin(_TOTALS).any(axis=1)]
     filled = (body != "").to_numpy(bool)
     return body.set_axis(names, axis=1).loc[filled.any(axis=1), filled.any(axis=0) | [name != "" for name in names]]

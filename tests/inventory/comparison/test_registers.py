@@ -73,6 +73,10 @@ def test_headers(header):
     check(read(CLEAN.replace("名称,经度,纬度", header)))
 
 
+def test_a_header_that_is_repeated_for_each_page_loses_no_row():
+    assert read("x,y\n500000,4400000\nx,y\n500100,4400000\n", crs="EPSG:32646").rows.tolist() == [2, 4]
+
+
 def test_the_order_of_the_columns_and_a_web_map_s_copy_do_not_matter():
     header = "经度(GCJ-02),纬度(GCJ-02),名称,纬度,经度\n"
     check(read(header + "".join(f"1,2,{name},{lat},{lon}\n" for name, (lon, lat) in zip(NAMES, PLACES, strict=True))))
@@ -86,10 +90,10 @@ def test_degrees_minutes_and_seconds_in_columns_of_their_own(header):
 
 
 def test_rows_without_a_position_are_named_and_the_others_keep_their_numbers(caplog):
-    register = read(CLEAN.replace("\n二", "\n\n,,\n待建,0,0\n二") + "合计,2台,\n注: 坐标为CGCS2000\n")
+    register = read(CLEAN.replace("\n二", "\n\n,,\n待建,0,0\n二") + "合计,187,79.5\n注: 坐标为CGCS2000\n")
     check(register)
     assert register.rows.tolist() == [2, 6]
-    assert "without a position: row 5, 7, 8" in caplog.text
+    assert "without a position: row 5, 8" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -106,7 +110,7 @@ def test_spellings_of_degrees(text):
 
 def test_west_and_south_are_negative_and_nonsense_is_no_number():
     assert to_numbers(["0°30'W", "-0°30'", "S 0 30 0", "\u22120.5", "南纬0.5"]) == pytest.approx([-0.5] * 5)
-    assert np.isnan(to_numbers(["93°61'", "93.5°30'", "93.51.25", "", None, "#N/A", "93-94"])).all()
+    assert np.isnan(to_numbers(["93°61'", "93.5°30'", "93.51.25", "", None, "#N/A", "93-94", "93.5-"])).all()
 
 
 @pytest.mark.parametrize("text", ["4400120.5", "4400120,5", "4,400,120.5", "4.400.120,5", "4 400 120,500"])
