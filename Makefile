@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint lowest
 
 demo: .venv/installed
 	$(BIN)/rspipe demo
@@ -13,6 +13,10 @@ lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# The demo and a comparison, outside the checkout, on a wheel with the lowest versions that setup.cfg allows.
+lowest:
+	PYTHON=$(PYTHON) sh scripts/try_lowest_versions.sh
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -2,9 +2,9 @@
 
 python -m benchmarks.compare [TURBINES] [--inputs FOLDER]
 
-Farms of 50 stand in rows, 400 m apart, or 40 m apart in every tenth farm. Each scene has four farms and lies off by its own
-error, which it states as 30 m. The register lies 25 m off, and each row 3 m more. It lacks one turbine in twenty, and has
-as many that do not stand.
+Farms of 50 stand in rows, 400 m apart, or 40 m apart in every tenth farm. Each scene has four farms and lies off by
+its own error, which it states as 30 m. The register lies 25 m off, and each row 3 m more. It lacks one turbine in
+twenty, and has as many that do not stand.
 """
 
 import argparse

@@ -31,6 +31,15 @@ def is_on_earth(crs: CRS | pyproj.CRS | None) -> bool:
     return crs is not None and (crs.is_projected or crs.is_geographic)
 
 
+def in_area_of(crs: str, lonlat: np.ndarray) -> np.ndarray:
+    """Whether places (n, 2) lie within 3° of the area that a CRS is meant for, if it names one."""
+    area = pyproj.CRS.from_user_input(crs).area_of_use
+    west, south, east, north = area.bounds if area else (-180, -90, 180, 90)
+    with np.errstate(invalid="ignore"):
+        is_between = (lonlat[:, 0] - west + 3) % 360 <= ((east - west) % 360 or 360) + 6
+    return is_between & (south - 3 <= lonlat[:, 1]) & (lonlat[:, 1] <= north + 3)
+
+
 def utm_zone(lon: float, lat: float) -> CRS:
     """The UTM zone of a place, on WGS 84."""
     return CRS.from_epsg((32600 if lat >= 0 else 32700) + int((lon + 180) % 360 // 6) + 1)

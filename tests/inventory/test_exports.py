@@ -118,6 +118,8 @@ def test_a_geopackage_in_another_form_is_an_export_and_replaces_no_inventory(cli
     table = pyogrio.read_dataframe("b.gpkg")
     assert (table["id"].tolist(), table["remark"][0], table.crs.to_epsg()) == ([2, 4], NOTE, crs)
     assert table.to_crs(32646).distance(GeoSeries.from_xy(*row_of(4)[[1, 3]].T, crs=32646)).max() < 0.01
+    assert "is an export" in cli("mosaic", "a.gpkg", "b.gpkg", "-o", "all.gpkg", status=1).stderr
+    assert "is an export" in cli("mosaic", "a.gpkg", "-o", "b.gpkg", "--overwrite", status=1).stderr
     cli("mosaic", "a.gpkg", "-o", "all.gpkg")
     assert "holds an inventory" in cli("mosaic", "a.gpkg", "-o", "all.gpkg", "--overwrite", *options, status=1).stderr
 
@@ -138,6 +140,16 @@ def test_a_shapefile_names_its_encoding_and_replaces_no_sidecar_unasked(cli, rev
     execute("a.gpkg", f"UPDATE detections SET remark = '{'风' * 100}' WHERE id = 2")
     assert "remark is cut" in cli("mosaic", "a.gpkg", "-o", "a.shp", "--overwrite").stderr
     assert (Path("a.cpg").read_text(), pyogrio.read_dataframe("a.shp")["remark"][0]) == ("UTF-8", "风" * 84)
+
+
+def test_an_analyst_s_wkt_is_kept_and_binary_data_and_a_wrong_zone_are_named(cli, reviewed):
+    added = ("ALTER TABLE detections ADD COLUMN WKT TEXT", "ALTER TABLE detections ADD COLUMN photo BLOB")
+    execute("a.gpkg", *added, "UPDATE detections SET WKT = 'mine', photo = x'ffd8'")
+    said = cli("mosaic", "a.gpkg", "-o", "a.xlsx", "--crs", "EPSG:4549").stderr
+    assert "binary data: photo" in said and "far outside the area that EPSG:4549" in said
+    table = pyogrio.read_dataframe("a.xlsx")
+    assert table["WKT_analyst"].tolist() == ["mine"] * 2 and "photo" not in table
+    assert "outside" not in cli("mosaic", "a.gpkg", "-o", "a.csv", "--crs", "EPSG:4540").stderr
 
 
 def test_short_names_still_read_and_differ():

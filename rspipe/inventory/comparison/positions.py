@@ -11,7 +11,7 @@ import shapely
 from geopandas import GeoDataFrame
 
 from rspipe.core import ground
-from rspipe.core.crs import LONLAT, is_on_earth, near_longitude, transform
+from rspipe.core.crs import LONLAT, in_area_of, is_on_earth, near_longitude, transform
 from rspipe.core.errors import InputError
 from rspipe.inventory.comparison.degrees import to_numbers
 from rspipe.inventory.comparison.headings import is_split, position_columns
@@ -79,12 +79,7 @@ def _readable(table: pd.DataFrame, columns: tuple[int, int], xy: np.ndarray) -> 
 
 def _east_first(xy: np.ndarray, crs: str) -> np.ndarray:
     """To a surveyor X is north, and to a GIS it is east. Only one of the two lies where the projection is used."""
-    if not (area := pyproj.CRS(crs).area_of_use) or not np.isfinite(xy).any():
-        return xy
-    typical = np.nanmedian(xy, axis=0)
-    places = shapely.points(transform(np.array([typical, typical[::-1]]), crs, LONLAT))
-    is_within = shapely.intersects(shapely.box(*area.bounds).buffer(3), places)
-    return xy[:, ::-1] if is_within[1] and not is_within[0] else xy
+    return max(xy, xy[:, ::-1], key=lambda each: in_area_of(crs, transform(each, crs, LONLAT)).sum())
 
 
 def _of_shapes(shapes: np.ndarray, labels: pd.Index, crs: str | None) -> tuple[np.ndarray, np.ndarray]:

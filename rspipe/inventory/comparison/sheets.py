@@ -89,11 +89,12 @@ def _header(rows: Rows) -> int | None:
 def _table(rows: Rows, header: int) -> pd.DataFrame:
     """A header may have two rows, with cells that are merged across them. Totals are no turbines."""
     cells = pd.DataFrame(rows, range(1, len(rows) + 1), dtype=object)
-    names, body = [" ".join(str(cell).split()) for cell in cells.iloc[header]], cells.iloc[header + 1 :]
+    names, body = cells.iloc[header].tolist(), cells.iloc[header + 1 :]
     if len(body) and any(is_split(body.iloc[0, n : n + 2].tolist()) for n in range(len(names))):
-        names, body = [name or str(below) for name, below in zip(names, body.iloc[0], strict=True)], body.iloc[1:]
+        names, body = [name or below for name, below in zip(names, body.iloc[0], strict=True)], body.iloc[1:]
     elif header:
-        names = [name or str(above).strip() for name, above in zip(names, cells.iloc[header - 1], strict=True)]
+        names = [name or above for name, above in zip(names, cells.iloc[header - 1], strict=True)]
+    names = [" ".join(str(name).split()) for name in names]
     body = body[~body.iloc[:, :2].isin(_TOTALS).any(axis=1)]
     filled = (body != "").to_numpy(bool)
     return body.set_axis(names, axis=1).loc[filled.any(axis=1), filled.any(axis=0) | [name != "" for name in names]]

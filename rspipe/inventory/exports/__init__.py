@@ -1,5 +1,6 @@
 """The inventory in formats for other programs. Each format's module writes the same table."""
 
+import logging
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -7,13 +8,15 @@ import pandas as pd
 import shapely
 from geopandas import GeoDataFrame
 
-from rspipe.core.crs import LONLAT, parse_crs, transform
+from rspipe.core.crs import LONLAT, in_area_of, parse_crs, transform
 from rspipe.core.detections import Detections, in_crs
 from rspipe.core.errors import OutputError
 from rspipe.inventory.exports import geojson, geopackage, kml, shapefile, sheets
 from rspipe.inventory.geopackage import check_geopackage
 from rspipe.inventory.schema import added_columns
 from rspipe.io.output import check_output
+
+log = logging.getLogger(__name__)
 
 WRITERS: dict[str, Callable[[GeoDataFrame, Path, str], None]] = {
     ".gpkg": geopackage.write_layer,
@@ -50,6 +53,9 @@ def exported(detections: Detections) -> GeoDataFrame:
 def export(detections: Detections, path: Path, *, crs: str | None = None, points: bool = False) -> None:
     """Write boxes, or `points` at their positions. With a `crs`, the columns `x` and `y` give those in it."""
     table, suffix = exported(detections), path.suffix.lower()
+    if binary := [name for name in added_columns(table) if bytes in set(map(type, table[name]))]:
+        log.warning("%s: left out, as binary data: %s", path.name, ", ".join(binary))
+        table = table.drop(columns=binary)
     # Whole numbers stay whole beside empty cells. As floats, long ones would be rounded.
     table = table.assign(**{name: pd.array(table[name].tolist()) for name in added_columns(table)})
     if table.crs is None:
@@ -61,6 +67,8 @@ def export(detections: Detections, path: Path, *, crs: str | None = None, points
     if (abs(xy) == float("inf")).any():
         raise OutputError(path, "some objects lie beyond the reach of --crs; choose one that suits their place")
     if crs:
+        if not in_area_of(crs, table[["lon", "lat"]].to_numpy(float)).all():
+            log.warning("%s: some objects lie far outside the area that %s is meant for", path.name, crs)
         for name, values in zip("xy", xy.round(8 if table.crs.is_geographic else 3).T, strict=True):
             table[f"{name}_in_crs" if name in table.columns.str.lower() else name] = values
     return WRITERS[suffix](table.set_geometry(shapely.points(xy), crs=table.crs) if points else table, path, _LAYER)

@@ -10,7 +10,7 @@ from geopandas import GeoDataFrame
 
 from rspipe.core.errors import OutputError
 from rspipe.inventory.geopackage import styles
-from rspipe.inventory.geopackage.database import columns_of, connect
+from rspipe.inventory.geopackage.database import EXPORTED, columns_of, connect
 from rspipe.inventory.geopackage.layers import VERSION
 from rspipe.inventory.geopackage.names import BASELINE
 from rspipe.inventory.geopackage.write import new_geopackage
@@ -21,7 +21,7 @@ def write_layer(table: GeoDataFrame, path: Path, layer: str, style: Element | No
     """With a `style` that QGIS opens it in."""
     taken = set(map(folded, table))
     own = {name: set_aside(name, taken) if name in taken else name for name in ("fid", "geom")}
-    options = {"FID": own["fid"], "GEOMETRY_NAME": own["geom"]}
+    options = {"FID": own["fid"], "GEOMETRY_NAME": own["geom"], "DESCRIPTION": EXPORTED}
     with new_geopackage(path) as draft:
         pyogrio.write_dataframe(table, draft, layer, "GPKG", dataset_options=VERSION, layer_options=options)
         if style is not None:

@@ -9,6 +9,7 @@ import shapely
 from geopandas import GeoDataFrame
 
 from rspipe.core.errors import OutputError
+from rspipe.inventory.schema import folded, set_aside
 from rspipe.io.output import writing
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -40,6 +41,8 @@ def write_excel(boxes: GeoDataFrame, path: Path, layer: str) -> None:
 
 
 def _flat(boxes: GeoDataFrame) -> pd.DataFrame:
+    taken = set(map(folded, boxes))
+    boxes = boxes.rename(columns={name: set_aside(name, taken) for name in boxes if folded(name) == "wkt"})
     return pd.DataFrame(boxes.drop(columns="geometry")).assign(WKT=shapely.to_wkt(boxes.geometry.to_numpy(), 8))
 
 

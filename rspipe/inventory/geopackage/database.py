@@ -19,6 +19,9 @@ from rspipe.inventory.table import Table, objects
 BOX_LAYERS = ("detections", "rejected")
 LAYERS = (*BOX_LAYERS, "scenes")
 
+EXPORTED = "Exported by rspipe"
+"""The description of a layer for handing over. Merged back, its points would pass for an analyst's edits."""
+
 WAIT_S = 60
 """For another program's transaction to end."""
 
@@ -72,6 +75,12 @@ def geometry_columns(database: sqlite3.Connection) -> dict[str, str]:
     if not columns_of(database, "gpkg_geometry_columns"):
         return {}
     return dict(database.execute("SELECT table_name, column_name FROM gpkg_geometry_columns"))
+
+
+def is_export(database: sqlite3.Connection) -> bool:
+    """Whether a layer has the description `EXPORTED`."""
+    query = "SELECT 1 FROM gpkg_contents WHERE description = ?"
+    return bool(columns_of(database, "gpkg_contents") and database.execute(query, [EXPORTED]).fetchone())
 
 
 def records(database: sqlite3.Connection, query: str, values: Sequence[Any] = ()) -> list[dict[str, Any]]:

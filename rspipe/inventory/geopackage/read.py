@@ -14,7 +14,7 @@ from rspipe.inventory.edits import with_edits
 from rspipe.inventory.evidence import Evidence, Pictures
 from rspipe.inventory.geopackage import baseline, older, tables
 from rspipe.inventory.geopackage.baseline import Comparison
-from rspipe.inventory.geopackage.database import DamagedError, connect
+from rspipe.inventory.geopackage.database import DamagedError, connect, is_export
 from rspipe.inventory.geopackage.header import FORMAT, Header, last_change_us, read_header
 from rspipe.inventory.geopackage.names import Names
 from rspipe.inventory.geopackage.pictures import read_pictures
@@ -65,6 +65,8 @@ def read_file(path: Path, ids: Collection[int] | None = None) -> Snapshot:
 def take_snapshot(database: sqlite3.Connection, path: Path, ids: Collection[int] | None = None) -> Snapshot:
     """Within a transaction. With `ids`, it may be of no more than those objects and the ones that were edited."""
     header = read_header(database, path)
+    if header.version is None and is_export(database):
+        raise InputError(path, "is an export, not an inventory; name another file")
     names = Names.of(database, header)
     if header.version != FORMAT and not {"class", "confidence"} <= names.columns.get("detections", {}).keys():
         return Snapshot(header._replace(version=None), names, Comparison())
