@@ -23,12 +23,14 @@ from .io.raster import open_raster as open_raster
 from .mosaic.files import write_mosaic as write_mosaic
 from .review.page import write_report as write_report
 from .review.server import serve_review as serve_review
+from .scene.clouds import mask_clouds as mask_clouds
 from .scene.correct import correct as correct
 from .scene.ortho import ortho as ortho
 from .scene.pansharpen import pansharpen as pansharpen
 from .scene.preprocess import open_preprocessed as open_preprocessed
 from .scene.preprocess import preprocess as preprocess
 from .scene.search import run_scene as run_scene
+from .settings.clouds import CloudSettings as CloudSettings
 from .settings.detection import DetectSettings as DetectSettings
 from .settings.evaluation import EvaluateSettings as EvaluateSettings
 from .settings.mosaic import MosaicSettings as MosaicSettings

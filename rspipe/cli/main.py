@@ -12,8 +12,8 @@ from rspipe.core.errors import RspipeError, SettingError
 from rspipe.core.version import __version__
 
 COMMANDS = (
-    "demo", "run", "preprocess", "ortho", "correct", "pansharpen", "tile", "detect", "mosaic", "reidentify",
-    "compare", "evaluate", "train", "export", "report", "review", "info", "doctor",
+    "demo", "run", "preprocess", "ortho", "correct", "pansharpen", "clouds", "tile", "detect", "mosaic",
+    "reidentify", "compare", "evaluate", "train", "export", "report", "review", "info", "doctor",
 )  # fmt: skip
 
 

@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from rspipe.core.camera import Camera
+from rspipe.core.cloud_mask import CloudMask
 from rspipe.core.position_errors import PositionErrors
 from rspipe.core.terrain import Terrain
 
@@ -30,6 +31,7 @@ class Acquisition:
         position_errors: The same for each part of it.
         camera: From the ground into the delivered image. A file on a map does not store it.
         terrain: The ground that the image was placed on. No file stores it.
+        clouds: Found with the calibration, since they must stay out of the AOD. No file stores them.
     """
 
     satellite: str | None = None
@@ -47,6 +49,7 @@ class Acquisition:
     position_errors: PositionErrors | None = None
     camera: Camera | None = None
     terrain: Terrain | None = None
+    clouds: CloudMask | None = None
 
     def position_error_at(self, lon: np.ndarray, lat: np.ndarray) -> np.ndarray | float | None:
         """The position's error in metres at points, or else that of the whole image."""

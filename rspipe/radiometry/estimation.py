@@ -5,6 +5,7 @@ import logging
 import numpy as np
 from pyproj import Geod
 
+from rspipe.clouds.mask import Counts, find_clouds, has_colours
 from rspipe.core.crs import LONLAT, transformer
 from rspipe.core.errors import InputError
 from rspipe.core.image import Image
@@ -15,7 +16,7 @@ from rspipe.radiometry.cells import AirCells, Locate
 from rspipe.radiometry.conditions import air_over
 from rspipe.radiometry.reflectance import Reflectance
 from rspipe.radiometry.sample import CountSample, sample_counts
-from rspipe.radiometry.table import Terms
+from rspipe.radiometry.table import MAX_SUN_ZENITH_DEG, Terms
 from rspipe.settings.preprocessing import CorrectSettings
 
 log = logging.getLogger(__name__)
@@ -38,11 +39,18 @@ def corrected(
     # Colours are judged at the multispectral resolution, also in an image that is already sharpened.
     factor = round(calibration.sensor.ms_resolution_m / pixel_m) if len(image.bands) > 1 else 1
     sample = sample_counts(image, image.grid.coarsened(max(1, factor)), threads)
+    angles, clouds = calibration.angles, None
+    if has_colours(image) and angles.sun_zenith_deg <= MAX_SUN_ZENITH_DEG:
+        units = Counts(
+            *calibration.toa_line(), calibration.saturated_from, angles.sun_zenith_deg, angles.sun_azimuth_deg
+        )
+        clouds = find_clouds(image, pixel_m, threads, units)
     image = Described(
         image,
         {"SATURATED_SHARE": _share([counts >= calibration.saturated_from for counts in sample.pixels])},
-        sun_zenith_deg=round(calibration.angles.sun_zenith_deg, 3),
-        sun_azimuth_deg=round(calibration.angles.sun_azimuth_deg, 3),
+        sun_zenith_deg=round(angles.sun_zenith_deg, 3),
+        sun_azimuth_deg=round(angles.sun_azimuth_deg, 3),
+        clouds=clouds,
     )
     if settings.radiometry == "dn":
         return image
@@ -62,7 +70,7 @@ def _reflectance(
     image: Image, calibration: Calibration, cells: AirCells, sample: CountSample, settings: CorrectSettings
 ) -> Image:
     if settings.radiometry == "sr":
-        air, aod, notes = air_over(cells, calibration, sample, settings)
+        air, aod, notes = air_over(cells, calibration, sample.in_the_clear(image.acquisition.clouds), settings)
     else:
         nothing = np.zeros((len(image.bands), *cells.grid.shape), np.float32)
         air, aod, notes = Terms(nothing, nothing + 1, nothing), None, {}

@@ -1,5 +1,6 @@
 """The table of what is measured of each box. A new column is a module with a `Measurement`, and a line here."""
 
+from rspipe.clouds.boxes import HIDDEN
 from rspipe.core import detections
 from rspipe.detection import surroundings, texture
 from rspipe.turbines import body, shadow, sizes
@@ -12,5 +13,10 @@ MEASUREMENTS = {
 }
 """In the order of their columns, each with the models whose boxes it is taken for."""
 
-SCENE_COLUMNS = (*detections.COLUMNS, *sizes.COLUMNS, *(column for each in MEASUREMENTS for column in each.columns))
+SCENE_COLUMNS = (
+    *detections.COLUMNS,
+    *sizes.COLUMNS,
+    *(column for each in MEASUREMENTS for column in each.columns),
+    HIDDEN,
+)
 """Every column that the search of a scene can fill."""

@@ -96,5 +96,6 @@ def search(image: Image, detector: Detector, settings: DetectSettings, timings: 
         found = measure(image, found, measurements, settings.threads)
     with timings.of("chips"):
         chips = cut_chips(image, found.boxes, settings.threads)
-    found = with_coverage(found, image, spec.resolution_m)
+    with timings.of("coverage"):
+        found = with_coverage(found, image, spec.resolution_m, settings.threads)
     return replace(found, chips=chips).with_facts({"classes": spec.classes, "timings": timings})

@@ -7,6 +7,7 @@ from dataclasses import asdict, replace
 import numpy as np
 import pandas as pd
 
+from rspipe.clouds.boxes import HIDDEN
 from rspipe.core.detections import Detections
 from rspipe.detection import surroundings, texture
 from rspipe.detection.surroundings import WHOLE_SHARE
@@ -20,15 +21,16 @@ SHADOW_TOLERANCE_DEG = 12
 SHADOW_AGREEMENT = 0.9
 """The share of references whose darkest line must point away from the sun for the shadow rule to apply."""
 
-_FEATURES = (*body.COLUMNS, *texture.COLUMNS, *shadow.COLUMNS, *surroundings.COLUMNS)
+_FEATURES = (*body.COLUMNS, *texture.COLUMNS, *shadow.COLUMNS, *surroundings.COLUMNS, HIDDEN)
 _CLOUD_SHARE = 0.02
+_HIDDEN_SHARE = 0.1
 _SHADE_SHARE = 0.5  # of the references' ground; the sky alone gives less, unless the air is very hazy
 
 
 def apply_rules(detections: Detections, settings: RuleSettings) -> Detections:
     """Give every box a `status` and a `reason`, and every scene its `thresholds`. Needs no raster.
 
-    A box that an analyst reviewed as false is no reference.
+    A box that an analyst reviewed as false, or that lies under cloud or its shadow, is no reference.
     """
     table = pd.DataFrame(detections.boxes).reset_index(drop=True)
     table = table.assign(**{column.name: np.nan for column in _FEATURES if column.name not in table})
@@ -52,7 +54,9 @@ def apply_rules(detections: Detections, settings: RuleSettings) -> Detections:
 
 def _judge(boxes: pd.DataFrame, settings: RuleSettings, sun_deg: float) -> tuple[np.ndarray, Limits]:
     """The status and reason (n, 2) of the boxes of one class in one scene, and the bounds that they were held to."""
-    is_reference = ((boxes["confidence"] >= settings.reference_confidence) & (boxes["review"] != "false")).to_numpy()
+    is_hidden = (boxes[HIDDEN.name] > _HIDDEN_SHARE).to_numpy()
+    is_confident = (boxes["confidence"] >= settings.reference_confidence) & (boxes["review"] != "false")
+    is_reference = is_confident.to_numpy() & ~is_hidden
     excuses = _excuses(boxes, is_reference) if settings.rules == "safe" else np.full(len(boxes), "")
     references = boxes[is_reference & (excuses == "")]
     limits = _limits(references, settings, sun_deg)
@@ -63,9 +67,11 @@ def _judge(boxes: pd.DataFrame, settings: RuleSettings, sun_deg: float) -> tuple
         failed = ((values < low) | (values > high)) & ~is_reference
         faults[failed] += _faults(feature, values[failed], low, high)
     too_few = f"too little to judge by: {len(references)} whole reference{'s' * (len(references) != 1)}"
-    cases = [is_reference, ~checked, excuses != "", faults != ""]
-    status = np.select(cases, ["reference", "unchecked", "unchecked", "rejected"], "passed")
-    reason = np.select(cases, ["", too_few, excuses, [text.removesuffix("; ") for text in faults]], "")
+    cases = [is_reference, is_hidden, ~checked, excuses != "", faults != ""]
+    status = np.select(cases, ["reference", "unchecked", "unchecked", "unchecked", "rejected"], "passed")
+    reason = np.select(
+        cases, ["", "under cloud or its shadow", too_few, excuses, [text.removesuffix("; ") for text in faults]], ""
+    )
     return np.column_stack([status, reason]), limits
 
 

@@ -10,6 +10,7 @@ import click
 from rspipe.cli.options import common
 from rspipe.cli.options.common import PATH, Decorator
 from rspipe.cli.options.pipeline import pipeline_option
+from rspipe.settings.clouds import CloudSettings
 from rspipe.settings.preprocessing import (
     Aerosol,
     Compression,
@@ -91,6 +92,7 @@ _OPTIONS = {
         "--fusion", Fusion, PansharpenSettings.fusion, "mtf keeps the reflectance; pansharp is component substitution."
     ),
     "bands": common.bands,
+    "scale": click.option("--scale", type=float, show_default="the file's", help="The reflectance of one stored unit."),
     "date": common.date,
     "compress": compress,
     "cog": cog,
@@ -101,6 +103,7 @@ _OPTIONS = {
 ortho_options = common.options_of(OrthoSettings, "settings", _OPTIONS)
 correct_options = common.options_of(CorrectSettings, "settings", _OPTIONS)
 pansharpen_options = common.options_of(PansharpenSettings, "settings", _OPTIONS)
+cloud_options = common.options_of(CloudSettings, "settings", _OPTIONS)
 preprocess_options = common.options_of(PreprocessSettings, "preprocessing", _OPTIONS)
 
 

@@ -1,0 +1,1 @@
+"""Cloud and its shadow from blue, green, red and NIR, and the ground that was seen clear."""
