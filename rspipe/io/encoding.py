@@ -16,7 +16,7 @@ from rasterio.windows import Window
 from rspipe.core.errors import InputError
 from rspipe.core.image import COLOURS, Radiometry
 from rspipe.io.fill import Fill, fills_of, impossible, lift_black
-from rspipe.io.raster_file import DAMAGED, reading, reads_directly
+from rspipe.io.raster_file import DAMAGED, crs_of, reading, reads_directly
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +35,7 @@ _WHOLE_PICTURE_PX = 80_000_000
 def whole_picture(dataset: DatasetReader) -> np.ndarray | None:
     """The pixels of an ordinary RGB JPEG or PNG, which GDAL would decode more slowly, and again for each thread."""
     ordinary = dataset.dtypes == ("uint8",) * 3 and dataset.mask_flag_enums[0] == [MaskFlags.all_valid]
-    ordinary &= dataset.crs is None  # one on a map may have a white collar
+    ordinary &= crs_of(dataset) is None  # one on a map may have a white collar
     if not (ordinary and dataset.driver in ("JPEG", "PNG") and dataset.width * dataset.height <= _WHOLE_PICTURE_PX):
         return None
     try:

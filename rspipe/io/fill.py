@@ -15,6 +15,7 @@ from rasterio.io import DatasetReader
 from rasterio.windows import Window
 
 from rspipe.core.pixels import valid_mask
+from rspipe.io.raster_file import crs_of
 
 _WHITE = 255
 _WIDE_PX = 33  # 10 m in the finest orthophotos: wider than a turbine, or the shadow of one
@@ -94,7 +95,7 @@ def fills_of(dataset: DatasetReader, indexes: list[int]) -> list[Fill]:
     is_picture = dataset.dtypes[0] == "uint8"
     if dataset.mask_flag_enums[0] != [MaskFlags.all_valid]:
         return [Fill(_WHITE, dataset.shape)] if is_picture and dataset.nodata == _WHITE else []
-    found = Fill.undeclared(dataset, indexes) if dataset.crs or not is_picture else None
+    found = Fill.undeclared(dataset, indexes) if crs_of(dataset) or not is_picture else None
     return [fill for fill in (found, Fill(0, dataset.shape) if is_picture else None) if fill]
 
 

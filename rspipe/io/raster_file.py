@@ -7,7 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import rasterio
-from rasterio.errors import NotGeoreferencedWarning, RasterioError
+from rasterio.crs import CRS
+from rasterio.errors import CRSError, NotGeoreferencedWarning, RasterioError
 from rasterio.io import DatasetReader
 
 from rspipe.core.crs import is_on_earth
@@ -15,6 +16,7 @@ from rspipe.core.errors import InputError
 from rspipe.core.grid import PLAIN, Grid
 from rspipe.io import envi
 from rspipe.io.control_points import fitted_grid
+from rspipe.io.text import read_text
 
 CACHE_BYTES = 256 * 2**20
 """For GDAL, whose own default grows with the machine's memory."""
@@ -66,9 +68,32 @@ def grid_of(dataset: DatasetReader) -> Grid:
     """A file's grid. One without georeferencing is placed where QGIS draws it."""
     if dataset.transform.is_identity or dataset.transform.is_degenerate:
         return fitted_grid(dataset) or Grid(None, PLAIN, dataset.width, dataset.height)
-    if dataset.crs and not is_on_earth(dataset.crs):
-        return Grid(None, dataset.transform, dataset.width, dataset.height, dataset.crs.units_factor[1])
-    return Grid(dataset.crs or None, dataset.transform, dataset.width, dataset.height)
+    crs = crs_of(dataset)
+    if crs and not is_on_earth(crs):
+        return Grid(None, dataset.transform, dataset.width, dataset.height, crs.units_factor[1])
+    return Grid(crs, dataset.transform, dataset.width, dataset.height)
+
+
+def crs_of(dataset: DatasetReader) -> CRS | None:
+    """A file's own CRS, or else that of its .prj."""
+    if not (prj := prj_of(dataset)):
+        return dataset.crs or None
+    try:
+        with rasterio.Env():  # or GDAL prints an error of its own
+            return CRS.from_wkt(read_text(prj, errors="replace"))
+    except CRSError as error:
+        raise InputError(prj, "is not a coordinate system in WKT; save it again from QGIS, or remove it") from error
+
+
+def prj_of(dataset: DatasetReader) -> Path | None:
+    """The .prj beside a picture that has a world file and no CRS, which GDAL passes over. A shapefile's is not it."""
+    if dataset.crs or dataset.transform.is_identity:
+        return None
+    prj, shapefile = (
+        next(filter(Path.is_file, map(Path(dataset.name).with_suffix, (suffix, suffix.upper()))), None)
+        for suffix in (".prj", ".shp")
+    )
+    return None if shapefile else prj
 
 
 def reads_directly(dataset: DatasetReader) -> bool:

@@ -85,11 +85,12 @@ def _add_source(band: Element, dataset: DatasetReader, name: str, place: Window)
 
 def _warped(dataset: DatasetReader, grid: Grid, name: str) -> tuple[str, Window]:
     """The file `name` resampled onto a window of `grid`. GDAL takes the XML of that in place of a file's name."""
-    window = window_around(grid, shapely.get_coordinates(reproject(grid_of(dataset).outline, dataset.crs, grid.crs)))
+    own = grid_of(dataset)
+    window = window_around(grid, shapely.get_coordinates(reproject(own.outline, own.crs, grid.crs)))
     part, nodata = grid.window(window), dataset.nodata or 0
     with WarpedVRT(
-        dataset, crs=part.crs, transform=part.transform, width=part.width, height=part.height, src_nodata=nodata,
-        nodata=nodata, resampling=Resampling.cubic,
+        dataset, src_crs=own.crs, crs=part.crs, transform=part.transform, width=part.width, height=part.height,
+        src_nodata=nodata, nodata=nodata, resampling=Resampling.cubic,
     ) as warped:  # fmt: skip
         root = _as_vrt(warped)
     (source,) = root.iter("SourceDataset")

@@ -11,7 +11,7 @@ from rasterio.io import DatasetReader
 from rspipe.core.crs import metres_per_unit
 from rspipe.core.errors import InputError
 from rspipe.core.grid import PLAIN
-from rspipe.io.raster_file import grid_of, open_dataset
+from rspipe.io.raster_file import grid_of, open_dataset, prj_of
 from rspipe.sensors.rpc import describes_pixels, rpc_files, rpc_of
 
 _WORDS = r"(?<![a-z])({})(?![a-z])"
@@ -65,7 +65,7 @@ def _survey(dataset: DatasetReader, path: Path, rpcs: list[Path]) -> Surveyed:
     # QGIS leaves statistics in a GeoTIFF's .aux.xml, but that of another format may hold its CRS.
     passing = (".ovr", ".sta", ".aux.xml") if dataset.driver == "GTiff" else (".ovr", ".sta")
     read = [path.with_name(name) for file in dataset.files if not (name := Path(file).name).lower().endswith(passing)]
-    files = tuple(dict.fromkeys([path, *filter(Path.is_file, read), *rpcs[:1]]))
+    files = tuple(dict.fromkeys([path, *filter(Path.is_file, read), *rpcs[:1], *filter(None, [prj_of(dataset)])]))
 
     def found(kind: Literal["rpc", "map", "plain", "other", "unusable"], why: str = "") -> Surveyed:
         made_from = tags.get("SCENE") if "RSPIPE_FORMAT" in tags else None

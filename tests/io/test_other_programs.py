@@ -1,17 +1,19 @@
-"""Rasters as other programs save them: ENVI's, those with control points alone, and their dates."""
+"""Rasters as other programs save them: ENVI's, those with control points alone or a world file, and their dates."""
 
 import os
 from datetime import date
 
 import numpy as np
+import PIL.Image
 import pytest
 import rasterio
 from affine import Affine
-from pyproj import Transformer
+from pyproj import CRS, Transformer
 from rasterio.control import GroundControlPoint
 
 from rspipe import InputError, open_raster
 from rspipe.io.raster_folder import find_scenes
+from rspipe.sensors import delivery_at
 from tests.support.products import write_tiff
 
 PIXELS = np.random.default_rng(0).integers(1, 255, (3, 40, 60), "uint8")
@@ -93,3 +95,27 @@ def test_the_same_tiles_of_two_dates_are_two_scenes(tmp_path):
         for n in range(2):
             dated(tmp_path / f"{year}_{n}.tif", PLACE @ Affine.translation(60 * n, 0), DATE=f"{year}-06-01")
     assert [[file.name[:4] for file in scene.files] for scene in find_scenes(tmp_path)] == [["2019"] * 2, ["2021"] * 2]
+
+
+def write_with_world_file(path, prj):
+    PIL.Image.fromarray(np.moveaxis(PIXELS, 0, -1)).save(path)
+    path.with_suffix(".wld").write_text("1\n0\n0\n-1\n572000.5\n4815999.5\n")
+    path.with_suffix(".prj").write_text(prj)
+    return path
+
+
+@pytest.mark.parametrize("suffix", [".jpg", ".png", ".tif"])
+def test_a_picture_with_a_world_file_takes_the_crs_of_its_prj(tmp_path, suffix):
+    path = write_with_world_file(tmp_path / f"a{suffix}", CRS(UTM).to_wkt("WKT1_ESRI"))
+    with open_raster(path) as image:
+        assert (image.grid.crs.to_string(), image.grid.transform) == (UTM, PLACE)
+    assert path.with_suffix(".prj") in delivery_at(tmp_path).files
+    path.with_suffix(".shp").touch()
+    with open_raster(path) as image:
+        assert image.grid.crs is None
+
+
+def test_a_garbled_prj_is_named(cli, tmp_path, capfd):
+    path = write_with_world_file(tmp_path / "a.jpg", 'PROJCS["WGS_1984_UTM')
+    assert "a.prj: is not a coordinate system" in cli("info", path, status=1).stderr
+    assert not capfd.readouterr().err
