@@ -65,7 +65,9 @@ class Grid:
 
     def window(self, window: Window) -> Self:
         """A part of this grid, which may reach beyond its edges."""
-        transform = self.transform @ Affine.translation(window.col_off, window.row_off)
+        own, col, row = self.transform, window.col_off, window.row_off  # an Affine's operators take twice as long
+        x, y = own.a * col + own.b * row + own.c, own.d * col + own.e * row + own.f
+        transform = Affine(own.a, own.b, x, own.d, own.e, y)
         return replace(self, transform=transform, width=int(window.width), height=int(window.height))
 
     def within(self, extent: Iterable[float]) -> Self:
@@ -79,6 +81,8 @@ class Grid:
 
     def coarsened(self, factor: float) -> Self:
         """The grid with the same origin and pixels `factor` times as large that covers this one."""
+        if factor == 1:
+            return self
         width, height = (math.ceil(round(side / factor, 6)) for side in (self.width, self.height))
         return replace(self, transform=self.transform @ Affine.scale(factor), width=width, height=height)
 
@@ -90,6 +94,7 @@ class Grid:
 
 
 def _apply(transform: Affine, points: np.ndarray) -> np.ndarray:
-    a, b, c, d, e, f = transform[:6]
-    x, y = points[..., 0], points[..., 1]
-    return np.stack([x * a + y * b + c, x * d + y * e + f], axis=-1)
+    x, y, moved = points[..., 0], points[..., 1], np.empty(points.shape)
+    moved[..., 0] = x * transform.a + y * transform.b + transform.c
+    moved[..., 1] = x * transform.d + y * transform.e + transform.f
+    return moved

@@ -34,6 +34,7 @@ class Image(ABC):
         footprint: Where there can be data, in map coordinates. Work outside it is skipped.
         acquisition: When and how it was taken. This is what one stage tells the next.
         notes: What the stages record of their work, for people to read (docs/formats.md lists the keys).
+        is_stored_in_rows: Whether it is quickest to read in windows of its whole width.
     """
 
     name: str
@@ -45,6 +46,7 @@ class Image(ABC):
     footprint: shapely.Geometry
     acquisition: Acquisition
     notes: Mapping[str, str]
+    is_stored_in_rows = False
 
     @property
     def tags(self) -> dict[str, str]:
@@ -57,6 +59,10 @@ class Image(ABC):
 
         A pixel's value does not depend on the window around it. Several threads may read at once.
         """
+
+    def reading_order(self, xy: np.ndarray) -> np.ndarray:
+        """For the middles (n, 2) of windows that come row by row, the indexes in which they are quickest to read."""
+        return np.arange(len(xy))
 
     def valid(self, pixels: np.ndarray) -> np.ndarray:
         """Which of the pixels that `read` returned have data, as (row, col)."""

@@ -17,8 +17,10 @@ def thread_count(threads: int | None) -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def ordered_map(work: Callable[[Item], Result], items: Iterable[Item], threads: int | None) -> Iterator[Result]:
-    """Like `map`, on a pool that runs at most two items a thread ahead of the caller."""
+def ordered_map(
+    work: Callable[[Item], Result], items: Iterable[Item], threads: int | None, spare: int = 0
+) -> Iterator[Result]:
+    """Like `map`, on a pool that runs at most two items a thread, and `spare` more, ahead of the caller."""
     _prepare_libraries()
     workers = thread_count(threads)
     pending: deque[Future[Result]] = deque()
@@ -26,7 +28,7 @@ def ordered_map(work: Callable[[Item], Result], items: Iterable[Item], threads: 
     try:
         for item in items:
             pending.append(pool.submit(work, item))
-            if len(pending) > 2 * workers:
+            if len(pending) > 2 * workers + spare:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()

@@ -6,7 +6,10 @@ A pixel without data is 0 in every band. Whatever finds pixels invalid sets them
 import cv2
 import numpy as np
 
-_DEPTHS = {"uint8": cv2.CV_8U, "uint16": cv2.CV_16U, "int16": cv2.CV_16S, "float32": cv2.CV_32F}
+Part = tuple[slice, slice]
+"""Rows and columns of a band."""
+
+_DEPTHS = {np.uint8: cv2.CV_8U, np.uint16: cv2.CV_16U, np.int16: cv2.CV_16S, np.float32: cv2.CV_32F}
 
 
 def has_data(pixels: np.ndarray) -> np.ndarray:
@@ -34,17 +37,24 @@ def store(
 
     Nothing ends up below `least`, which has that type; by default, an unsigned one gets at least 1.
     """
-    cv2.add(values, plus, out, dtype=_DEPTHS[out.dtype.name])
+    cv2.add(values, plus, out, dtype=_DEPTHS[out.dtype.type])
     if least is not None or out.dtype.kind == "u":
         cv2.max(out, 1 if least is None else least, out)
     return out
 
 
-def enlarged(values: np.ndarray, factor: int, interpolation: int = cv2.INTER_LINEAR) -> np.ndarray:
-    """`values` with pixels `factor` times as small. Only a power of two gives the same weights in every window."""
-    if factor == 1:
-        return values
-    return cv2.resize(values, None, fx=factor, fy=factor, interpolation=interpolation)
+def enlarged(values: np.ndarray, factor: int, part: Part, interpolation: int = cv2.INTER_LINEAR) -> np.ndarray:
+    """A `part` of `values` with pixels `factor` times as small, without work on the rest.
+
+    Only a power of two gives the same weights in every window.
+    """
+    rows, cols = part
+    reach = 2 if interpolation == cv2.INTER_CUBIC else 1
+    top, left = max(rows.start // factor - reach, 0), max(cols.start // factor - reach, 0)
+    near = values[top : -(-rows.stop // factor) + reach, left : -(-cols.stop // factor) + reach]
+    fine = cv2.resize(near, None, fx=factor, fy=factor, interpolation=interpolation)
+    top, left = top * factor, left * factor
+    return fine[rows.start - top : rows.stop - top, cols.start - left : cols.stop - left]
 
 
 def inpainted(values: np.ndarray) -> np.ndarray:

@@ -19,6 +19,9 @@ class Wrapper(Image):
         self.acquisition, self.notes = image.acquisition, image.notes
         self.bands, self.dtype, self.radiometry, self.scale = image.bands, image.dtype, image.radiometry, image.scale
 
+    def reading_order(self, xy: np.ndarray) -> np.ndarray:
+        return self.inner.reading_order(xy)
+
 
 class Described(Wrapper):
     """The same pixels, with more `notes`, and with the fields of the acquisition that are given by name."""
@@ -26,6 +29,7 @@ class Described(Wrapper):
     def __init__(self, image: Image, notes: Mapping[str, str] | None = None, **acquisition: Any) -> None:
         super().__init__(image)
         self.acquisition, self.notes = replace(image.acquisition, **acquisition), {**image.notes, **(notes or {})}
+        self.is_stored_in_rows = image.is_stored_in_rows
 
     def read(self, grid: Grid) -> np.ndarray:
         return self.inner.read(grid)

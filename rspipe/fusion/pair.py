@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-import shapely
 from rasterio.windows import Window
 
 from rspipe.core.grid import Grid
@@ -57,13 +56,25 @@ class Scale:
         return math.sqrt(-2 * math.log(self.mtf) * (self.ratio / self.factor / math.pi) ** 2 - 1 / 12)
 
 
-def sample_pan(pan: Image, footprint: shapely.Geometry, factor: int) -> list[tuple[Grid, np.ndarray]]:
-    """Coarse windows spread over `footprint` where `pan` has no gaps, each with its fine pixels as float32."""
-    coarse = pan.grid.coarsened(factor)
+def corner_in(fine: Grid, ms: Grid) -> tuple[int, int]:
+    """The column and row of `fine` from which coarse pixels are counted: those nearest to the corner of `ms`.
+
+    Multispectral pixels then need no resampling, which would blur them.
+    """
+    col, row = ~fine.transform @ (ms.transform.c, ms.transform.f)
+    return round(col), round(row)
+
+
+def sample_pan(pan: Image, ms: Image, factor: int) -> list[tuple[Grid, np.ndarray]]:
+    """Coarse windows spread over both images where `pan` has no gaps, each with its fine pixels as float32."""
+    footprint, fine_grid = pan.footprint & ms.footprint, pan.grid.window(Window(*corner_in(pan.grid, ms.grid), 1, 1))
+    if not footprint.area:
+        return []
+    coarse = fine_grid.coarsened(factor)
     for side in _SAMPLE_SIDES_PX:
         samples = []
         for window in evenly_spaced(coarse, footprint, side, _SAMPLES_ACROSS):
-            fine = pan.read(pan.grid.window(Window(*(factor * value for value in window.flatten()))))
+            fine = pan.read(fine_grid.window(Window(*(factor * value for value in window.flatten()))))
             if pan.valid(fine).mean() > 0.999:
                 samples.append((coarse.window(window), fine[0].astype(np.float32)))
         if len(samples) >= 2 * _SAMPLES_ACROSS:

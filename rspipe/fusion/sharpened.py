@@ -1,6 +1,5 @@
 """A multispectral image with the detail of a panchromatic one, fused as it is read."""
 
-import functools
 import logging
 from collections.abc import Callable
 from dataclasses import replace
@@ -12,11 +11,12 @@ from rasterio.windows import Window
 from rspipe.core.errors import InputError
 from rspipe.core.grid import Grid
 from rspipe.core.image import Image
-from rspipe.core.pixels import enlarged, spread, store, valid_mask
+from rspipe.core.pixels import Part, enlarged, spread, store, valid_mask
 from rspipe.core.wrapper import Wrapper
 from rspipe.fusion.methods import METHODS, REACH_PX, Statistics
-from rspipe.fusion.pair import Scale, sample_pan
+from rspipe.fusion.pair import Scale, corner_in, sample_pan
 from rspipe.fusion.registration import measure_mtf, register
+from rspipe.geometry.orthoimage import Ortho
 from rspipe.io.resampling import resample
 from rspipe.settings.preprocessing import Fusion
 
@@ -41,9 +41,9 @@ def sharpen(
 
     Where the shift cannot be measured `ms` stays put, unless `must_register` says that it may be far out.
     """
+    pan = pan.unrounded() if isinstance(pan, Ortho) else pan
     scale = Scale(ms.grid.resolution / pan.grid.resolution)
-    overlap = pan.footprint & ms.footprint
-    samples = sample_pan(pan, overlap, scale.factor) if overlap.area else []
+    samples = sample_pan(pan, ms, scale.factor)
     if not samples:
         raise InputError(ms.name, "has no data, or next to none, that PAN and MS share")
     ms, shift = register([(window, scale.degrade(fine)) for window, fine in samples], ms)
@@ -80,19 +80,15 @@ class _Sharpened(Wrapper):
         scale = Scale(self.inner.grid.resolution / whole.resolution, self._mtf)
         if scale.ratio < LEAST_RATIO:
             return self.inner.read(whole.window(window))
-        # Coarse pixels are counted from the one nearest to the multispectral grid's corner, whatever the window.
-        corner = np.rint(whole.to_pixels(self.inner.grid.to_map(np.zeros(2)))).astype(int)
-        start, size = np.array(window.flatten(), int).reshape(2, 2)
-        rim = scale.reach + _RIM_PX
-        first = ((start - corner) // scale.factor - rim) * scale.factor + corner
-        count = -((first - start - size) // scale.factor) + rim
-        count[0] += -count[0] % 8  # OpenCV's filters round differently what its vectors leave over at a row's end
-        fine = whole.window(Window(*first, *count * scale.factor))
-        left, top = start - first
-        part = np.s_[top : top + size[1], left : left + size[0]]
+        corner_col, corner_row = corner_in(whole, self.inner.grid)
+        left, width = _around(window.col_off, window.width, corner_col, scale)
+        top, height = _around(window.row_off, window.height, corner_row, scale)
+        width += -width % (8 * scale.factor)  # OpenCV's filters round differently what vectors leave over in a row
+        fine = whole.window(Window(left, top, width, height))
+        part = Window(window.col_off - left, window.row_off - top, window.width, window.height).toslices()
         return self._fuse(self._pan.read(fine), self.inner.read(fine.coarsened(scale.factor)), scale, part)
 
-    def _fuse(self, pan: np.ndarray, ms: np.ndarray, scale: Scale, part: tuple[slice, slice]) -> np.ndarray:
+    def _fuse(self, pan: np.ndarray, ms: np.ndarray, scale: Scale, part: Part) -> np.ndarray:
         pan_valid, ms_valid = valid_mask(pan), valid_mask(ms)
         fine, bands = pan[0].astype(np.float32, copy=False), ms.astype(np.float32)
         degraded = scale.degrade(fine)
@@ -105,24 +101,23 @@ class _Sharpened(Wrapper):
 
         pixels = np.empty((len(ms), *fine[part].shape), self.dtype)
         intensity, terms = self._method(bands, degraded, self._scene)
-        on_fine = functools.partial(_enlarged_part, factor=scale.factor, part=part)
-        detail = fine[part] - on_fine(intensity, cv2.INTER_CUBIC)
+        detail = enlarged(intensity, scale.factor, part, cv2.INTER_CUBIC)
+        cv2.subtract(fine[part], detail, detail)
         for (base, gain), black, out in zip(terms, self._scene.black, pixels, strict=True):
-            added = on_fine(gain, cv2.INTER_LINEAR)
+            added = enlarged(gain, scale.factor, part)
             cv2.multiply(added, detail, added)
             # Detail may darken a pixel to black and no further: beyond that it is ringing, which has wild colours.
-            least = store(cv2.min(base, black), np.empty(base.shape, self.dtype))
-            store(on_fine(base, cv2.INTER_CUBIC), out, added, on_fine(least, cv2.INTER_LINEAR))
+            least = enlarged(store(cv2.min(base, black), np.empty(base.shape, self.dtype)), scale.factor, part)
+            store(enlarged(base, scale.factor, part, cv2.INTER_CUBIC), out, added, least)
         if pan_valid is not None:
             pixels *= pan_valid[part]
         if ms_valid is not None:
-            pixels *= on_fine(ms_valid.view(np.uint8), cv2.INTER_NEAREST).view(bool)
+            pixels *= enlarged(ms_valid.view(np.uint8), scale.factor, part, cv2.INTER_NEAREST).view(bool)
         return pixels
 
 
-def _enlarged_part(coarse: np.ndarray, interpolation: int, factor: int, part: tuple[slice, slice]) -> np.ndarray:
-    """`enlarged(coarse)[part]`, without work on the rest."""
-    rows, cols = (slice(axis.start // factor - 2, -(-axis.stop // factor) + 2) for axis in part)
-    top, left = rows.start * factor, cols.start * factor
-    fine = enlarged(coarse[rows, cols], factor, interpolation)
-    return fine[part[0].start - top : part[0].stop - top, part[1].start - left : part[1].stop - left]
+def _around(start: int, length: int, corner: int, scale: Scale) -> tuple[int, int]:
+    """Along one axis, the start and length of the whole coarse pixels that fusing a range of fine ones looks at."""
+    rim = scale.reach + _RIM_PX
+    first = ((start - corner) // scale.factor - rim) * scale.factor + corner
+    return first, (rim - (first - start - length) // scale.factor) * scale.factor

@@ -1,5 +1,6 @@
 """A sensor's image, resampled onto the map as it is read."""
 
+import copy
 import math
 
 import cv2
@@ -25,15 +26,14 @@ _NEARLY = 0.2  # a grid pixel of 1.8 image pixels is served from averages of 2
 class Ortho(Wrapper):
     """`source` on the map, through the camera and over the terrain of its acquisition.
 
-    Cubic; coarser grids are averaged first. Set `dtype` to float32 for values that are not rounded, which spares the
-    next stage two conversions. Windows that lie far apart are quicker without `read_ahead`.
+    Cubic; coarser grids are averaged first.
     """
 
-    def __init__(self, source: Image, grid: Grid, footprint: shapely.Geometry, read_ahead: bool = True) -> None:
+    def __init__(self, source: Image, grid: Grid, footprint: shapely.Geometry) -> None:
         super().__init__(source)
         assert source.acquisition.camera and source.acquisition.terrain
         self._camera, self._terrain = source.acquisition.camera, source.acquisition.terrain
-        self._source, self.grid, self.footprint = ReadAhead(source, read_ahead), grid, footprint
+        self._source, self.grid, self.footprint = ReadAhead(source), grid, footprint
         self._projections: dict[object, Projection] = {}
 
     def read(self, grid: Grid) -> np.ndarray:
@@ -51,10 +51,19 @@ class Ortho(Wrapper):
         source = self._source.read(window, factor)
         border = _BORDER_PX if (least < _BORDER_PX).any() or (most > size - 1 - _BORDER_PX).any() else 0
         # The window's origin is taken off last, and is never negative: float32 then rounds alike in every window.
-        cols, rows = (enlarged(axis + _BORDER_PX, step)[part] for axis in nodes)
-        cols -= window.col_off + _BORDER_PX - border
-        rows -= window.row_off + _BORDER_PX - border
+        cols, rows = (enlarged(axis, step, part) for axis in nodes + _BORDER_PX)
+        cv2.subtract(cols, window.col_off + _BORDER_PX - border, cols)
+        cv2.subtract(rows, window.row_off + _BORDER_PX - border, rows)
         return _remap(source, cols, rows, kernel_for(projection.scale / factor), border, self.dtype)
+
+    def reading_order(self, xy: np.ndarray) -> np.ndarray:
+        return np.argsort((self._projection(self.grid).level @ xy.T)[1])  # down the sensor's rows
+
+    def unrounded(self) -> "Ortho":
+        """This image as float32, which spares the next stage two conversions."""
+        image = copy.copy(self)
+        image.dtype = np.dtype(np.float32)
+        return image
 
     def moved(self, move: Affine) -> "Ortho":
         """This image moved a little on the map by adjusting its camera, so that each pixel meets its own ground."""

@@ -43,7 +43,7 @@ class Placement:
     facts: Mapping[str, Any]
     """Fields of the acquisition."""
 
-    def ortho(self, source: Image, resolution_m: float | None, *, read_ahead: bool = True) -> Ortho:
+    def ortho(self, source: Image, resolution_m: float | None) -> Ortho:
         """`source`, which has a camera, on a grid of whole pixels. By default their size is its own, rounded."""
         camera = source.acquisition.camera
         assert camera
@@ -52,7 +52,7 @@ class Placement:
         footprint = self._footprint(camera, pixel_m)
         notes = {"TERRAIN_SOURCE": self.terrain.source, **self.correction.notes}
         placed = Described(source, notes, camera=camera, terrain=self.terrain, **self.facts)
-        return Ortho(placed, map_grid(footprint, self.crs, resolution_m or _round_size(pixel_m)), footprint, read_ahead)
+        return Ortho(placed, map_grid(footprint, self.crs, resolution_m or _round_size(pixel_m)), footprint)
 
     def _footprint(self, camera: Camera, pixel_m: float) -> shapely.Polygon:
         """The image's edge on the terrain, widened for the hills between the points that trace it."""
@@ -82,7 +82,7 @@ def place(source: Image, settings: OrthoSettings) -> Placement:
     as_delivered = Placement(terrain, utm_zone(lon, lat), Correction(camera.error_m), {})
     correction = correct_by_points(source.name, camera, terrain, Path(settings.gcps)) if settings.gcps else None
     if settings.align_to and not correction:
-        correction = align_camera(as_delivered.ortho(source, None, read_ahead=False), Path(settings.align_to))
+        correction = align_camera(as_delivered.ortho(source, None), Path(settings.align_to))
     correction = correction or as_delivered.correction
     error_m, errors = position_errors(camera, terrain, correction)
     _check_error(source.name, error_m, correction, settings)

@@ -2,48 +2,49 @@
 
 import functools
 import itertools
+import math
 
 import numpy as np
 from rasterio.windows import Window
 
 from rspipe.core.image import Image
 
-_WIDE_PX, _HIGH_PX = 4096, 256
-_SCANNING_FROM_PX = 1000  # narrower windows are samples and second looks, which have no neighbours
-# Enough pieces for one row of windows across a scene, so that the next row finds what it shares.
-_KEPT_FULL = 96  # 2 MB each: PAN at its own resolution
-_KEPT_SMALL = 144  # 0.5 MB or less: the windows of a coarser scan span more of them
+_STRIP_ROWS = 64
+_TILED_PIECE = 256, 4096
+_SCANNING_FROM = 1000  # values in a row; narrower windows are samples and second looks, which have no neighbours
+_KEPT_ROWS = 2560  # across the whole image: what a turned block spans, and those that other threads are at
 
 
 class ReadAhead:
     """Products store one row after another, and each row of a window costs a system call whatever its length.
 
-    Reading a scene's rotated, overlapping windows one by one takes three times as long as reading these pieces.
+    Whole rows come in one call, six times as quickly, and a disk can see them coming. A scan that goes down the
+    image's rows reads each of them once. Of a tiled image, the pieces spare each thread decoding the same tiles.
     """
 
-    def __init__(self, image: Image, is_on: bool = True) -> None:
-        self._image, self._is_on = image, is_on
-        read = functools.partial(_read_piece, image)
-        self._full, self._small = (functools.lru_cache(kept)(read) for kept in (_KEPT_FULL, _KEPT_SMALL))
+    def __init__(self, image: Image) -> None:
+        self._image = image
+        self._high, self._wide = (_STRIP_ROWS, image.grid.width) if image.is_stored_in_rows else _TILED_PIECE
+        kept = _KEPT_ROWS // self._high * math.ceil(image.grid.width / self._wide)
+        self._piece = functools.lru_cache(kept)(functools.partial(_read, image))
 
     def read(self, window: Window, factor: int) -> np.ndarray:
         """The pixels in a window that lies inside the image's grid, coarsened by `factor`."""
-        bands = len(self._image.bands)
-        if not self._is_on or window.width * factor * bands < _SCANNING_FROM_PX:
-            return self._image.read(self._image.grid.coarsened(factor).window(window))
-        high, wide = (max(side // factor // bands, 16) for side in (_HIGH_PX, _WIDE_PX))
-        piece = self._full if factor * bands == 1 else self._small
+        bands, (height, width) = len(self._image.bands), (side // factor for side in self._image.grid.shape)
+        if window.width * bands < _SCANNING_FROM:
+            return _read(self._image, window, factor)
+        high, wide = self._high, max(self._wide // factor, 1)
         pixels = np.empty((bands, window.height, window.width), self._image.dtype)
         for (top, rows, own_rows), (left, cols, own_cols) in itertools.product(
             _cuts(window.row_off, window.height, high), _cuts(window.col_off, window.width, wide)
         ):
-            pixels[:, rows, cols] = piece(left, top, wide, high, factor)[:, own_rows, own_cols]
+            piece = Window(left, top, min(wide, width - left), min(high, height - top))
+            pixels[:, rows, cols] = self._piece(piece, factor)[:, own_rows, own_cols]
         return pixels
 
 
-def _read_piece(image: Image, left: int, top: int, wide: int, high: int, factor: int) -> np.ndarray:
-    size = min(wide, image.grid.width // factor - left), min(high, image.grid.height // factor - top)
-    return image.read(image.grid.coarsened(factor).window(Window(left, top, *size)))
+def _read(image: Image, window: Window, factor: int) -> np.ndarray:
+    return image.read(image.grid.coarsened(factor).window(window))
 
 
 def _cuts(start: int, length: int, side: int) -> list[tuple[int, slice, slice]]:

@@ -112,7 +112,9 @@ class Encoding:
         if dataset.interleaving == Interleaving.pixel and reads_directly(dataset):  # six times as fast this way
             stored = np.empty((*how.pop("out_shape", (window.height, window.width)), len(self._indexes)), self._stored)
             dataset.read(self._indexes, stored.transpose(2, 0, 1), window, **how)
-            return np.stack(cv2.split(stored))
+            pixels = np.empty((stored.shape[2], *stored.shape[:2]), self._stored)
+            cv2.split(stored, list(pixels))
+            return pixels
         return dataset.read(self._indexes, window=window, out_dtype=self._stored, **how)
 
     def _fills_of(self, dataset: DatasetReader) -> list[Fill]:

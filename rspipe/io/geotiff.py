@@ -38,6 +38,7 @@ _BLOCK = 1024
 _TILE = 512
 _OVERVIEWS = (2, 4, 8, 16, 32, 64)  # a block gives each of them a whole tile, which TIFF wants at least 16 pixels wide
 _SAMPLE_PIXELS = 500_000
+_WAITING_BLOCKS = 16  # done, and not yet written: a disk may pause for that long without holding up a thread
 
 
 def write_geotiff(image: Image, path: str | Path, how: WriteSettings | None = None, *, rpc: RPC | None = None) -> None:
@@ -96,7 +97,7 @@ def _tiles(
 ) -> Generator[Tile, None, None]:
     """Every tile that holds data. A thin sample of each block's pixels is added to `samples`."""
     grid = image.grid
-    blocks = [block for block in grid.blocks(_BLOCK) if (image.footprint & grid.window(block).outline).area]
+    blocks = _blocks(image)
     stride = math.ceil(math.sqrt(grid.width * grid.height / _SAMPLE_PIXELS))
 
     def work(block: Window) -> tuple[list[Tile], np.ndarray]:
@@ -104,12 +105,21 @@ def _tiles(
         return list(_pyramid(pixels, block, factors, compress)), pixels[:, ::stride, ::stride].copy()
 
     count = 0
-    for tiles, sample in progress.track(ordered_map(work, blocks, threads), name, len(blocks)):
+    for tiles, sample in progress.track(ordered_map(work, blocks, threads, _WAITING_BLOCKS), name, len(blocks)):
         samples.append(sample)
         count += len(tiles)
         yield from tiles
     if not count:
         raise InputError(image.name, "has no data here: every pixel would be 0; check it, --aoi and --resolution")
+
+
+def _blocks(image: Image) -> list[Window]:
+    """Those that reach into the footprint, in the order in which they are quickest to read."""
+    blocks = list(image.grid.blocks(_BLOCK))
+    outlines = np.array([image.grid.window(block).outline for block in blocks])
+    inside = shapely.area(shapely.intersection(image.footprint, outlines)) > 0
+    order = image.reading_order(shapely.get_coordinates(shapely.centroid(outlines)))
+    return [blocks[index] for index in order if inside[index]]
 
 
 def _read_block(image: Image, block: Window) -> np.ndarray:

@@ -4,7 +4,7 @@ import copy
 import threading
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
 from typing import Self
 
@@ -19,7 +19,7 @@ from rspipe.core.grid import Grid
 from rspipe.core.image import Image
 from rspipe.io.encoding import Encoding, whole_picture
 from rspipe.io.raster_date import acquisition_of
-from rspipe.io.raster_file import CACHE_BYTES, READING, open_dataset
+from rspipe.io.raster_file import CACHE_BYTES, READING, open_dataset, reads_directly
 from rspipe.io.raster_folder import TILE_TAG, RasterFiles, find_scenes
 from rspipe.io.resampling import reduce, resample
 
@@ -64,7 +64,8 @@ class _OpenFiles:
             dataset = self._idle[path].pop() if self._idle[path] else None
         dataset = dataset or open_dataset(path)
         try:
-            with rasterio.Env(**READING):  # which also keeps a worker thread from printing GDAL's warnings
+            # That also keeps a worker thread from printing the warnings of GDAL's decoders.
+            with nullcontext() if reads_directly(dataset) else rasterio.Env(**READING):
                 yield dataset
         finally:
             with self._lock:
@@ -87,6 +88,7 @@ class Raster(Image):
         with files.borrow(scene.files[len(scene.files) // 2]) as dataset:
             self._encoding = encoding = Encoding(dataset, bands)
             tags, self.acquisition = dataset.tags(), acquisition_of(dataset)
+            self.is_stored_in_rows = reads_directly(dataset) and dataset.block_shapes[0][1] == dataset.width
         self.notes = {tag: tags[tag] for tag in tags if tag not in self.acquisition.tags}
         self.is_cut_into_tiles = TILE_TAG in tags
         self._picture: np.ndarray | None = None

@@ -23,6 +23,8 @@ _LINEAR_FROM = 1.3  # from this many source pixels a pixel, the blur of linear i
 
 def resample(fetch: Fetch, source: Grid, target: Grid) -> np.ndarray:
     """Pixels on `target`: averaged by the largest whole factor that fits, then interpolated for the rest."""
+    if (window := window_in(source, target)) is not None:
+        return fetch(window, 1)
     middle = np.array([target.width, target.height]) / 2 + np.array([[0, 0], [1, 0], [0, 1]])
     located = _locate(source, target, middle)
     steps = np.nan_to_num(np.linalg.norm(located[1:] - located[0], axis=1), nan=1.0)
@@ -48,12 +50,14 @@ def reduce(pixels: np.ndarray, factor: int) -> np.ndarray:
 
 def window_in(grid: Grid, part: Grid) -> Window | None:
     """The window that `part` is of `grid`, or None if their pixels do not coincide."""
-    if grid.crs != part.crs:
+    if grid.crs is not part.crs and grid.crs != part.crs:
         return None
-    corners = np.array([[0, 0], [part.width, 0], [0, part.height]])
-    offsets = grid.to_pixels(part.to_map(corners)) - corners
-    col, row = np.rint(offsets[0]).astype(int).tolist()
-    return Window(col, row, part.width, part.height) if np.abs(offsets - (col, row)).max() < _TOLERANCE_PX else None
+    move = ~grid.transform @ part.transform
+    col, row = round(move.c), round(move.f)
+    cols = (0, (move.a - 1) * part.width, move.b * part.height)  # the drift up to three of the corners
+    rows = (0, move.d * part.width, (move.e - 1) * part.height)
+    misses = [move.c - col + drift for drift in cols] + [move.f - row + drift for drift in rows]
+    return Window(col, row, part.width, part.height) if max(map(abs, misses)) < _TOLERANCE_PX else None
 
 
 def _filtered(pixels: np.ndarray, linear: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:

@@ -6,6 +6,8 @@ GDAL still makes every GeoTIFF tag: they are copied from a template.
 
 import itertools
 import math
+import os
+import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from io import BytesIO
@@ -20,6 +22,7 @@ from rspipe.settings.preprocessing import Compression
 
 _GEOTIFF_TAGS = (33550, 33922, 34264, 34735, 34736, 34737, 42112, 42113, 50844)  # place, CRS, metadata, nodata, RPC
 _NODATA_TAG = 42113
+_RELEASED_BYTES = 2**25
 _BIGTIFF_FROM_BYTES = 3_900_000_000
 # Images hold few repeats for ZSTD to find, so the smallest table of them is faster and compresses as well.
 _ZSTD = zstandard.ZstdCompressionParameters.from_level(1, hash_log=6, min_match=7)
@@ -44,14 +47,21 @@ Tile = tuple[int, tuple[int, int, int], bytes]
 
 def encode(pixels: np.ndarray, compress: Compression) -> bytes:
     """One band of a tile, as TIFF stores it."""
+    pixels = np.ascontiguousarray(pixels)
     if _has_predictor(pixels.dtype, compress):
-        pixels, original = np.empty(pixels.shape, pixels.dtype), pixels
-        pixels[:, 0] = original[:, 0]
-        np.subtract(original[:, 1:], original[:, :-1], out=pixels[:, 1:])
-    data = np.ascontiguousarray(pixels).data.cast("B")
+        pixels = _differences(pixels)
+    data = pixels.data.cast("B")
     if compress == "zstd":
         return zstandard.ZstdCompressor(compression_params=_ZSTD).compress(data)
     return isal_zlib.compress(data, 1) if compress == "deflate" else bytes(data)
+
+
+def _differences(pixels: np.ndarray) -> np.ndarray:
+    """TIFF's horizontal predictor. NumPy is twice as quick over the whole array as along each of its rows."""
+    result = np.empty_like(pixels)
+    np.subtract(pixels.ravel()[1:], pixels.ravel()[:-1], out=result.ravel()[1:])
+    result[:, 0] = pixels[:, 0]
+    return result
 
 
 def write_tiles(path: Path, template: bytes, levels: list[Level], tiles: Iterable[Tile], compress: Compression) -> None:
@@ -59,9 +69,14 @@ def write_tiles(path: Path, template: bytes, levels: list[Level], tiles: Iterabl
     _write_directories(path, template, levels, compress)
     offsets, counts = ([np.zeros(level.tiles, np.int64) for level in levels] for _ in range(2))
     with path.open("ab") as file:
+        end = file.tell()
         for level, place, data in tiles:
-            offsets[level][place] = file.tell()
-            counts[level][place] = file.write(data)
+            offsets[level][place], counts[level][place] = end, file.write(data)
+            end += len(data)
+            if sys.platform == "linux" and end % _RELEASED_BYTES < len(data):
+                # This sends pages to the disk now, and frees those that have arrived. Using them again takes half the
+                # time of filling new ones, and the kernel never has a backlog to make us wait for.
+                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
     with tifffile.TiffFile(path, mode="r+") as tiff:
         for page, starts, sizes in zip(list(tiff.pages), offsets, counts, strict=True):
             page.aspage().tags["TileOffsets"].overwrite(starts.ravel().tolist())

@@ -6,8 +6,6 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from rspipe.core.errors import InputError
 from rspipe.core.image import Image, Radiometry
 from rspipe.fusion.sharpened import sharpen
@@ -91,9 +89,8 @@ def preprocessed(product: Product, settings: PreprocessSettings, threads: int | 
         else:
             pan, ms = images
             grid = pan.grid
-            if parts[0].camera:
-                pan.dtype = np.dtype(np.float32)
-                grid = map_grid(pan.footprint, grid.crs, settings.resolution) if settings.resolution else grid
+            if parts[0].camera and settings.resolution:
+                grid = map_grid(pan.footprint, grid.crs, settings.resolution)
             derived = any(part.rpc_is_derived for part in parts)
             image = sharpen(
                 pan, ms, settings.fusion, grid, correct=correct if can_correct else None, must_register=derived

@@ -44,6 +44,16 @@ def test_measures_the_blur(cli, tmp_path, sigma, mtf):
     assert float(tags("ms_sharp.tif")["MS_MTF"]) == pytest.approx(mtf, abs=0.061)
 
 
+@pytest.mark.parametrize("cut", [1, 2])
+def test_the_blur_and_the_shift_do_not_depend_on_where_pan_starts(cli, tmp_path, cut):
+    pan, ms = pan_and_ms(TRUTH)
+    cli("pansharpen", *write_pair(tmp_path, pan, ms), "-o", "whole.tif")
+    place = Affine(1, 0, 500_000 + cut, 0, -1, 4_800_000 - cut)
+    cli("pansharpen", write_tiff(tmp_path / "cut.tif", pan[:, cut:, cut:], crs="EPSG:32645", transform=place), "ms.tif")
+    assert tags("ms_sharp.tif")["MS_MTF"] == tags("whole.tif")["MS_MTF"]
+    assert shift_of("ms_sharp.tif") == pytest.approx(shift_of("whole.tif"), abs=0.03)
+
+
 @pytest.mark.parametrize("noise", [0, 3])
 def test_stays_put_without_texture(cli, tmp_path, noise):
     rng = np.random.default_rng(0)

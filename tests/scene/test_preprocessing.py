@@ -74,7 +74,8 @@ def test_the_stages_one_after_another_agree_with_the_one_pass(cli, scene):
     cli("ortho", part(scene.folder, "MSS"), *dem, "-o", "ms.tif")
     cli("correct", "ms.tif", *dem, *aod)
     cli("pansharpen", "pan.tif", "ms_sr.tif", "-o", "staged.tif")
-    assert difference("once.tif", "staged.tif") < 30  # 0.003 in reflectance: MS is resampled twice, and its MTF differs
+    assert difference("once.tif", "staged.tif") < 5  # 0.0005 in reflectance
+    assert tags("staged.tif")["MS_MTF"] == tags("once.tif")["MS_MTF"]
     assert tags("staged.tif")["RADIOMETRY"] == "sr"
 
 
