@@ -20,7 +20,7 @@ from rspipe.io.raster_file import open_dataset
 from rspipe.io.raster_folder import RasterFiles, find_scenes
 from rspipe.io.suffixes import SUFFIXES
 from rspipe.scene.search import Timings, search
-from rspipe.sensors.rpc import describes_pixels, rpc_of
+from rspipe.sensors.rpc import rpc_to_apply
 from rspipe.settings.detection import DetectSettings
 
 log = logging.getLogger(__name__)
@@ -76,7 +76,7 @@ def _name_subfolders(source: Path) -> None:
 def _name_ortho_ready(scenes: list[RasterFiles]) -> None:
     for file in (scene.files[0] for scene in scenes if scene.grid.crs):
         with suppress(InputError), open_dataset(file) as dataset:
-            if (rpc := rpc_of(dataset, None)) and describes_pixels(rpc, dataset):
+            if rpc_to_apply(dataset, None):
                 log.warning(
                     "%s has RPCs and is not orthorectified, so hills displace its boxes; give it to `run`.", file
                 )

@@ -63,7 +63,7 @@ def load_terrain(settings: TerrainSettings, bounds: Bounds) -> Terrain:
 def _coarse_terrain(bounds: Bounds) -> Terrain:
     grid = Grid.covering(bounds, CRS.from_string(LONLAT), 1 / 120).padded(1)
     lon, lat = _nodes(grid)
-    heights = _spread(geoid_m(lon, lat) + coarse_altitude_m(lon, lat), grid)
+    heights = _between_nodes(geoid_m(lon, lat) + coarse_altitude_m(lon, lat), grid)
     return Terrain(grid, heights, spacing_m(grid), BUILT_IN, coarse_error_m(lon, lat), np.ones(grid.shape, bool))
 
 
@@ -76,7 +76,7 @@ def _from_files(paths: list[Path], collection: str, bounds: Bounds, settings: Te
     grid = tiles[0].grid.window(window_around(bounds, tiles[0].grid, 2))  # so that heights are interpolated only once
     grid = grid.coarsened(math.ceil(math.sqrt(grid.width * grid.height / _MOST_PIXELS)))
     lon, lat = _nodes(grid)
-    geoid, coarse = _spread(geoid_m(lon, lat), grid), _spread(coarse_altitude_m(lon, lat), grid)
+    geoid, coarse = _between_nodes(geoid_m(lon, lat), grid), _between_nodes(coarse_altitude_m(lon, lat), grid)
     heights, used = _mosaic(tiles, bounds, grid, geoid)
     if not used:
         return None
@@ -151,7 +151,7 @@ def _nodes(grid: Grid) -> tuple[np.ndarray, np.ndarray]:
     return transformer(grid.crs, LONLAT)(*np.moveaxis(grid.to_map(np.stack(np.meshgrid(col, row), -1)), -1, 0))
 
 
-def _spread(at_nodes: np.ndarray, grid: Grid) -> np.ndarray:
+def _between_nodes(at_nodes: np.ndarray, grid: Grid) -> np.ndarray:
     return cv2.resize(at_nodes.astype(np.float32), grid.shape[::-1])
 
 

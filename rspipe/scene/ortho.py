@@ -7,7 +7,7 @@ from rspipe.geometry.aoi import cut_to
 from rspipe.geometry.placement import place
 from rspipe.io.geotiff import write_geotiff
 from rspipe.io.output import check_output
-from rspipe.sensors.single_image import open_sensor_image, read_camera, sidecars
+from rspipe.sensors.single_image import open_sensor_image, sidecars
 from rspipe.settings.preprocessing import OrthoSettings, WriteSettings
 
 
@@ -22,11 +22,10 @@ def ortho(
     """Write an image that has RPCs on a map grid, and return the file's path."""
     source, settings = Path(source), settings or OrthoSettings()
     output = Path(output or f"{source.stem}_ortho.tif")
-    camera = read_camera(source)
-    if camera is None:
-        raise InputError(source, f"has no RPCs, in it or in {source.stem}.rpb beside it; is it on a map already?")
-    check_output(output, overwrite=overwrite, inputs=[source, *sidecars(source), *settings.files])
     with open_sensor_image(source) as image:
+        if not image.acquisition.camera:
+            raise InputError(source, f"has no RPCs, in it or in {source.stem}.rpb beside it; is it on a map already?")
+        check_output(output, overwrite=overwrite, inputs=[source, *sidecars(source), *settings.files])
         mapped = place(image, settings).ortho(image, settings.resolution)
         write_geotiff(cut_to(mapped, settings.aoi), output, how)
     return output

@@ -14,7 +14,7 @@ from rspipe.geometry.aoi import cut_to
 from rspipe.geometry.placement import map_grid, place
 from rspipe.io.geotiff import write_geotiff
 from rspipe.io.output import check_output
-from rspipe.sensors.single_image import open_sensor_image, read_camera, sidecars
+from rspipe.sensors.single_image import open_sensor_image, sidecars
 from rspipe.settings.preprocessing import PansharpenSettings, WriteSettings
 
 _MOST_RATIO = 64
@@ -37,12 +37,11 @@ def pansharpen(
     """
     pan, ms, settings = Path(pan), Path(ms), settings or PansharpenSettings()
     output = Path(output or f"{ms.stem}_sharp.tif")
-    pan_camera, ms_camera = read_camera(pan), read_camera(ms)
-    check_output(output, overwrite=overwrite, inputs=[pan, ms, *sidecars(pan), *sidecars(ms), *settings.files])
     with open_sensor_image(pan) as fine, open_sensor_image(ms) as coarse:
+        check_output(output, overwrite=overwrite, inputs=[pan, ms, *sidecars(pan), *sidecars(ms), *settings.files])
         if len(fine.bands) != 1:
             raise InputError(pan, f"has {len(fine.bands)} bands; name the panchromatic image first")
-        if pan_camera and ms_camera:
+        if fine.acquisition.camera and coarse.acquisition.camera:
             placement = place(fine, settings)
             fine, coarse = placement.ortho(fine, None), placement.ortho(coarse, None)
         elif settings.crs or settings.gcps or settings.align_to or (settings.resolution and not fine.grid.crs):

@@ -1,6 +1,5 @@
 """The files of one scene on disk, before any of them is read."""
 
-import itertools
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
@@ -62,7 +61,8 @@ def gathered(files: Iterable[Path], scene_of: Callable[[Path], str | None]) -> l
     found = []
     for group in groups.values():
         if len(group) > 2 and len({file.name for file in group}) < len(group):  # two may be pan/a.tif and ms/a.tif
-            found += [tuple(each) for _, each in itertools.groupby(group, lambda file: file.parent)]
+            folders = dict.fromkeys(file.parent for file in group)
+            found += [tuple(file for file in group if file.parent == folder) for folder in folders]
         else:
             found.append(tuple(group))
     return found

@@ -17,6 +17,7 @@ from rspipe.core.image import COLOURS, Image
 from rspipe.io.raster import Raster, open_raster
 from rspipe.io.raster_file import grid_of, open_dataset
 from rspipe.io.raster_folder import RasterFiles
+from rspipe.sensors.rpc import read_rpc_file, rpc_of
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,13 @@ class Part:
         """This image with the camera that `rpc` describes, if there is one."""
         grid = self.raster.grid
         return replace(self, camera=Camera(rpc, grid.width, grid.height), rpc_file=file) if rpc and grid.width else self
+
+    def with_own_rpc(self, sidecar: Path | None) -> Self:
+        """This image with the camera in an RPB or the like, or else in its own first file, if there is one."""
+        if not self.raster.files:
+            return self.with_rpc(read_rpc_file(sidecar), sidecar) if sidecar else self
+        with open_dataset(self.path) as dataset:
+            return self.with_rpc(rpc_of(dataset, sidecar), sidecar)
 
 
 @dataclass(frozen=True)

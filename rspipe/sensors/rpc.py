@@ -24,11 +24,11 @@ _MOST_MISS = 0.02
 """Of an image's diagonal, between where its map grid and its RPCs put its corners."""
 
 
-def rpc_files(image: Path, files: Iterable[Path]) -> list[Path]:
-    """Those of `files` that are named as the RPCs of `image`, in any letter case, the likeliest first."""
+def rpc_file(image: Path, files: Iterable[Path]) -> Path | None:
+    """The likeliest of `files` that is named as the RPCs of `image`, in any letter case."""
     beside = {file.name.lower(): file for file in files if file.parent == image.parent}
-    names = (f"{stem}{ending}".lower() for ending in _ENDINGS for stem in dict.fromkeys([image.stem, image.name]))
-    return [beside[name] for name in names if name in beside]
+    names = (f"{stem}{ending}".lower() for ending in _ENDINGS for stem in (image.stem, image.name))
+    return next((beside[name] for name in names if name in beside), None)
 
 
 def read_rpc_file(path: Path) -> RPC:
@@ -80,17 +80,14 @@ def rpc_of(dataset: DatasetReader, sidecar: Path | None) -> RPC | None:
     return rpc
 
 
-def moved(rpc: RPC, scale: float = 1, cols: float = 0, rows: float = 0) -> RPC:
-    """The model of the same view with `scale` times as many pixels a side, and then shifted."""
-    fields = rpc.to_dict()
-    for axis, shift in (("samp", cols), ("line", rows)):
-        fields[f"{axis}_off"] = (fields[f"{axis}_off"] + 0.5) * scale - 0.5 + shift  # RPCs count from a pixel's centre
-        fields[f"{axis}_scale"] *= scale
-    return RPC(**fields)
+def rpc_to_apply(dataset: DatasetReader, sidecar: Path | None) -> RPC | None:
+    """The same as `rpc_of`, if the image has still to be orthorectified with them."""
+    rpc = rpc_of(dataset, sidecar)
+    return rpc if rpc and _describes_pixels(rpc, dataset) else None
 
 
-def describes_pixels(rpc: RPC, dataset: DatasetReader) -> bool:
-    """Whether an image has still to be orthorectified with `rpc`.
+def _describes_pixels(rpc: RPC, dataset: DatasetReader) -> bool:
+    """Whether `rpc` is of the pixels as they are now.
 
     An ortho-ready image is on a map at one height, where its RPCs agree with its grid. An orthophoto may carry the RPCs
     of the image that it was made from, and those do not.
@@ -107,3 +104,12 @@ def describes_pixels(rpc: RPC, dataset: DatasetReader) -> bool:
         miss, per_m, reach_m = corners - middle, higher - middle, max(abs(rpc.height_scale), 500)
         up_m = np.nan_to_num((miss * per_m).sum() / np.square(per_m).sum()).clip(-reach_m, reach_m)
     return bool(np.abs(miss - up_m * per_m).max() < _MOST_MISS * np.hypot(*grid.shape))
+
+
+def moved(rpc: RPC, scale: float = 1, cols: float = 0, rows: float = 0) -> RPC:
+    """The model of the same view with `scale` times as many pixels a side, and then shifted."""
+    fields = rpc.to_dict()
+    for axis, shift in (("samp", cols), ("line", rows)):
+        fields[f"{axis}_off"] = (fields[f"{axis}_off"] + 0.5) * scale - 0.5 + shift  # RPCs count from a pixel's centre
+        fields[f"{axis}_scale"] *= scale
+    return RPC(**fields)

@@ -15,7 +15,7 @@ from rspipe.io.raster_folder import is_raster
 from rspipe.sensors.archive import is_archive
 from rspipe.sensors.product import Part, Product
 from rspipe.sensors.readers import vendor_readers
-from rspipe.sensors.rpc import describes_pixels, rpc_files, rpc_of
+from rspipe.sensors.rpc import rpc_file, rpc_to_apply
 
 
 def read_camera(path: Path) -> Camera | None:
@@ -23,10 +23,8 @@ def read_camera(path: Path) -> Camera | None:
     if path.is_dir() or is_archive(path):
         raise InputError(path, "is not an image file; name one, or give a whole product to `rspipe preprocess`")
     with open_dataset(path) as dataset:
-        rpc = rpc_of(dataset, next(iter(rpc_files(pixel_file(path), path.parent.iterdir())), None))
-        return (
-            Camera(rpc, dataset.width, dataset.height).checked(path) if rpc and describes_pixels(rpc, dataset) else None
-        )
+        rpc = rpc_to_apply(dataset, rpc_file(pixel_file(path), path.parent.iterdir()))
+        return Camera(rpc, dataset.width, dataset.height).checked(path) if rpc else None
 
 
 @contextmanager
@@ -48,7 +46,8 @@ def sidecars(path: Path) -> list[Path]:
     """The files beside an image that hold its RPCs and metadata."""
     beside = list(path.parent.iterdir())
     names = {f"{path.stem}{suffix}".lower() for suffix in (".xml", ".imd", ".hdr")}
-    return rpc_files(path, beside) + [file for file in beside if file.name.lower() in names]
+    rpb = rpc_file(path, beside)
+    return [file for file in beside if file == rpb or file.name.lower() in names]
 
 
 def _as_delivered(image: Path) -> tuple[Product | None, Part | None]:

@@ -12,12 +12,12 @@ from rspipe.core.crs import metres_per_unit
 from rspipe.core.errors import InputError
 from rspipe.core.grid import PLAIN
 from rspipe.io.raster_file import grid_of, open_dataset, prj_of
-from rspipe.sensors.rpc import describes_pixels, rpc_files, rpc_of
+from rspipe.sensors.rpc import rpc_file, rpc_to_apply
 
+_Kind = Literal["rpc", "map", "plain", "other", "unusable"]
 _WORDS = r"(?<![a-z])({})(?![a-z])"
 _NO_IMAGE = re.compile(_WORDS.format("dem|dsm|dtm|srtm|height|elevation|hillshade|slope|aod|mask|clouds?"), re.I)
 _BROWSE = re.compile(_WORDS.format("browse|preview|quick_?look|ql|thumb(nail)?|icon"), re.I)
-_SIDECAR = re.compile(r"\.(rpb|rpc|txt|hdr|xml|imd|prj|wld|\w\ww|[a-z]{3,4}w|msk)", re.I)
 _COARSEST_PAN_M = 20
 
 
@@ -34,7 +34,7 @@ class Surveyed:
         made_from: The scene that rspipe made it from.
     """
 
-    kind: Literal["rpc", "map", "plain", "other", "unusable"]
+    kind: _Kind
     why: str = ""
     files: tuple[Path, ...] = ()
     count: int = 0
@@ -43,16 +43,11 @@ class Surveyed:
     made_from: str | None = None
 
 
-def is_sidecar(file: Path) -> bool:
-    """Whether the name is that of a file that describes a raster."""
-    return bool(_SIDECAR.fullmatch(file.suffix)) and file.suffix.lower() != ".raw"
-
-
 def survey(path: Path, beside: Collection[Path]) -> Surveyed:
     """What the raster at `path` is. `beside` holds at least the files whose names start as its name does."""
     try:
         with open_dataset(path) as dataset:
-            return _survey(dataset, path, rpc_files(path, beside))
+            return _survey(dataset, path, rpc_file(path, beside))
     except InputError as error:
         if _NO_IMAGE.search(path.stem) or _BROWSE.search(path.stem):
             return Surveyed("other", error.cause)
@@ -60,20 +55,20 @@ def survey(path: Path, beside: Collection[Path]) -> Surveyed:
         return Surveyed("unusable", error.cause if is_own else f"{Path(error.path).name}: {error.cause}")
 
 
-def _survey(dataset: DatasetReader, path: Path, rpcs: list[Path]) -> Surveyed:
+def _survey(dataset: DatasetReader, path: Path, rpb: Path | None) -> Surveyed:
     tags, is_picture = dataset.tags(), dataset.driver in ("JPEG", "PNG")
     # QGIS leaves statistics in a GeoTIFF's .aux.xml, but that of another format may hold its CRS.
     passing = (".ovr", ".sta", ".aux.xml") if dataset.driver == "GTiff" else (".ovr", ".sta")
     read = [path.with_name(name) for file in dataset.files if not (name := Path(file).name).lower().endswith(passing)]
-    files = tuple(dict.fromkeys([path, *filter(Path.is_file, read), *rpcs[:1], *filter(None, [prj_of(dataset)])]))
+    files = tuple(dict.fromkeys([path, *filter(Path.is_file, read), *filter(None, [rpb, prj_of(dataset)])]))
 
-    def found(kind: Literal["rpc", "map", "plain", "other", "unusable"], why: str = "") -> Surveyed:
+    def found(kind: _Kind, why: str = "") -> Surveyed:
         made_from = tags.get("SCENE") if "RSPIPE_FORMAT" in tags else None
         return Surveyed(kind, why, files, dataset.count, dataset.dtypes[0] != "uint8", is_picture, made_from)
 
     if dataset.dtypes[0] == "uint8" and _BROWSE.search(path.stem):
         return found("other", "is named as a browse picture")
-    if not is_picture and (rpc := rpc_of(dataset, next(iter(rpcs), None))) and describes_pixels(rpc, dataset):
+    if not is_picture and rpc_to_apply(dataset, rpb):
         return found("rpc")
     grid = grid_of(dataset)
     if dataset.count == 1 and (dataset.descriptions[0] or "").lower() not in ("pan", "panchromatic"):

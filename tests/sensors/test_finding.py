@@ -9,6 +9,7 @@ from affine import Affine
 
 from rspipe import InputError, preprocess
 from rspipe.sensors import find_deliveries
+from rspipe.sensors.delivery import gathered
 from tests.support.products import NAME, pack, write_product, write_tiff
 from tests.support.vendors import write_photo
 
@@ -85,3 +86,9 @@ def test_the_xml_beside_an_archive_is_no_second_delivery(tmp_path):
 
 def test_an_orthophoto_may_keep_its_products_name(tmp_path):
     assert found(write_photo(tmp_path / f"{NAME}.tif", PICTURE).parent) == [("map", NAME)]
+
+
+def test_a_copy_in_a_subfolder_does_not_part_the_files_beside_it(tmp_path):
+    beside = tuple(tmp_path / name for name in ("a-MSS.tif", "a-PAN.rpb", "a-PAN.tif"))
+    copy = tmp_path / "a-PAN" / "a-PAN.tif"
+    assert gathered([*beside, copy], lambda _: "a") == [beside, (copy,)]

@@ -15,7 +15,6 @@ from rspipe.sensors.delivery import Delivery, gathered, home_of
 from rspipe.sensors.pairing import assemble
 from rspipe.sensors.product import Part, Product
 from rspipe.sensors.readers.gaofen_xml import BANDS, Metadata, check_supported, read_metadata
-from rspipe.sensors.rpc import read_rpc_file, rpc_of
 
 _ROLES = {".tiff": "image", ".tif": "image", ".xml": "xml", ".rpb": "rpb"}
 _PART = re.compile(r"(?P<stem>.*?)(?:(?:^|[-_])(?P<part>PAN|MSS|MUX)\d?)?", re.IGNORECASE | re.DOTALL)
@@ -70,8 +69,7 @@ def read(delivery: Delivery) -> Product:
         if "image" in files:
             parts.append(_part(files["image"], files.get("rpb"), xml))
         elif xml and not any(part.bands == xml.bands for part in parts):
-            part, rpb = Part.missing(files["xml"], xml.width, xml.height, xml.bands), files.get("rpb")
-            parts.append(part.with_rpc(read_rpc_file(rpb) if rpb else None, rpb))
+            parts.append(Part.missing(files["xml"], xml.width, xml.height, xml.bands).with_own_rpc(files.get("rpb")))
         else:
             continue
         if xml:
@@ -96,10 +94,9 @@ def read(delivery: Delivery) -> Product:
 
 def _part(path: Path, rpb: Path | None, xml: Metadata | None) -> Part:
     with open_dataset(path) as image:
-        rpc = rpc_of(image, rpb)
         if xml and image.dtypes[0] not in ("uint16", "int16"):
             raise InputError(path, f"holds {image.dtypes[0]} values, not counts; give the image as it was delivered")
-    part = Part.of_file(path).with_rpc(rpc, rpb)
+    part = Part.of_file(path).with_own_rpc(rpb)
     if part.count not in BANDS:
         raise InputError(path, f"has {part.count} bands, where a product has 1 or 4; `rspipe ortho` takes any image")
     return replace(part, bands=BANDS[part.count])

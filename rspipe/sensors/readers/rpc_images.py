@@ -1,5 +1,6 @@
 """Images with RPCs and no vendor's metadata: a PAN and multispectral pair, or one alone."""
 
+import functools
 import itertools
 import os
 import re
@@ -14,14 +15,14 @@ from rspipe.io.raster_file import open_dataset
 from rspipe.sensors.delivery import Delivery, gathered
 from rspipe.sensors.pairing import assemble, difference
 from rspipe.sensors.product import Part, Product
-from rspipe.sensors.rpc import rpc_files, rpc_of
-from rspipe.sensors.survey import Surveyed, is_sidecar
+from rspipe.sensors.rpc import rpc_file
+from rspipe.sensors.survey import Surveyed
 
 _PART_WORD = re.compile(r"(^|[-_. ])(PAN(CHROMATIC)?|P|MSS?|MUX|MUL(TI(SPECTRAL)?)?|XS)\d?(?=$|[-_. ])", re.IGNORECASE)
 _SAME_VIEW_DEG = 2
 
 
-def stem_of(image: Path) -> str:
+def _stem(image: Path) -> str:
     """The name without its suffix and without the word that tells PAN from MS."""
     return _PART_WORD.sub("", image.stem).strip("-_. ")
 
@@ -30,7 +31,7 @@ def find(rasters: Mapping[Path, Surveyed]) -> list[Delivery]:
     """Pairs by their names, such as `a_pan.tif` and `a_ms.tif`; then by their cameras, where that leaves no doubt."""
     groups = []
     candidates = [path for path, raster in rasters.items() if raster.kind in ("rpc", "plain")]
-    for images in gathered(candidates, stem_of):
+    for images in gathered(candidates, _stem):
         placed = [image for image in images if rasters[image].kind == "rpc"]
         # An image of counts beside one with RPCs has lost its own, and is no browse picture.
         pair = placed if len(placed) == 2 else [each for each in images if each in placed or rasters[each].has_counts]
@@ -41,10 +42,12 @@ def find(rasters: Mapping[Path, Surveyed]) -> list[Delivery]:
     for alone in gathered((group[0] for group in list(groups) if len(group) == 1), lambda _: ""):
         for both in _pairs_by_camera(alone, rasters):
             groups = [group for group in groups if group[0] not in both] + [both]
-    return [
-        Delivery("rpc", _name(group), group[0], tuple(file for image in group for file in rasters[image].files), read)
-        for group in groups
-    ]
+    return [_delivery(group, rasters) for group in groups]
+
+
+def _delivery(images: tuple[Path, ...], rasters: Mapping[Path, Surveyed]) -> Delivery:
+    files = tuple(file for image in images for file in rasters[image].files)
+    return Delivery("rpc", _name(images), images[0], files, functools.partial(_read, images))
 
 
 def _pairs_by_camera(images: tuple[Path, ...], rasters: Mapping[Path, Surveyed]) -> list[tuple[Path, ...]]:
@@ -52,7 +55,7 @@ def _pairs_by_camera(images: tuple[Path, ...], rasters: Mapping[Path, Surveyed])
     cameras = {}
     for image in images if pans and others else ():
         with suppress(InputError):
-            if camera := part_of(image, rasters[image].files).camera:
+            if camera := _part(image, rasters[image].files).camera:
                 cameras[image] = camera.checked(image)
     views = {image: camera.view_angles_deg(camera.rpc.height_off)[0] for image, camera in cameras.items()}
     pairs = [
@@ -66,20 +69,16 @@ def _pairs_by_camera(images: tuple[Path, ...], rasters: Mapping[Path, Surveyed])
 
 
 def _name(images: tuple[Path, ...]) -> str:
-    shared = os.path.commonprefix(list(map(stem_of, images)))  # noqa: RUF071 - these are names, not paths
+    shared = os.path.commonprefix(list(map(_stem, images)))  # noqa: RUF071 - these are names, not paths
     return shared.strip("-_. ") or Path(os.path.commonpath([image.parent for image in images])).resolve().name
 
 
-def read(delivery: Delivery) -> Product:
+def _read(images: tuple[Path, ...], delivery: Delivery) -> Product:
     """The product, with whatever its images' tags say of the acquisition."""
-    images = [file for file in delivery.files if not is_sidecar(file)]
-    parts = [part_of(image, delivery.files) for image in images]
+    parts = [_part(image, delivery.files) for image in images]
     with open_dataset(max(parts, key=lambda part: part.count).path) as dataset:
         return assemble(delivery, parts, acquisition_of(dataset))
 
 
-def part_of(image: Path, files: tuple[Path, ...]) -> Part:
-    """An image with its camera, if it has RPCs: in one of `files`, or in itself."""
-    sidecar = next(iter(rpc_files(image, files)), None)
-    with open_dataset(image) as dataset:
-        return Part.of_file(image).with_rpc(rpc_of(dataset, sidecar), sidecar)
+def _part(image: Path, files: tuple[Path, ...]) -> Part:
+    return Part.of_file(image).with_own_rpc(rpc_file(image, files))

@@ -6,12 +6,10 @@ from pathlib import Path
 
 from rspipe.core.acquisition import Acquisition
 from rspipe.core.errors import InputError
-from rspipe.io.raster_file import open_dataset
 from rspipe.sensors.delivery import Delivery, gathered, home_of
 from rspipe.sensors.metadata import AGAIN, number, parsed_by_gdal, read_sidecar, utc
 from rspipe.sensors.pairing import assemble
 from rspipe.sensors.product import Part, Product
-from rspipe.sensors.rpc import read_rpc_file, rpc_of
 
 _DELIVERED = re.compile(
     r"(\d\d[A-Z]{3}\d\d)(\d\d)(\d\d)(\d\d)-[A-Z]\d[A-Z]{2}(?:_R\d+C\d+)?-(\d+_\d+_P\d+)", re.IGNORECASE
@@ -87,7 +85,7 @@ def _part(facts: dict[str, str], imd: Path, files: Sequence[Path], bands: list[s
     rpb, til = _with_suffix(files, ".rpb"), _with_suffix(files, ".til")
     if not images:
         width, height = (int(number(facts.get(key)) or 0) for key in ("NUMCOLUMNS", "NUMROWS"))
-        return Part.missing(imd, width, height, bands).with_rpc(read_rpc_file(rpb) if rpb else None, rpb)
+        return Part.missing(imd, width, height, bands).with_own_rpc(rpb)
     if whole := images.get(imd.stem.upper()):
         part = Part.of_file(whole, bands)
     elif til:
@@ -97,8 +95,7 @@ def _part(facts: dict[str, str], imd: Path, files: Sequence[Path], bands: list[s
     # A standard product has an RPB too, but a coarse DEM has already moved its pixels.
     if part.raster.grid.crs and not re.search("Basic|OR", facts.get("IMAGEDESCRIPTOR", "")):
         return part
-    with open_dataset(part.path) as first:
-        return part.with_rpc(rpc_of(first, rpb), rpb)
+    return part.with_own_rpc(rpb)
 
 
 def _corners(til: Path, images: dict[str, Path]) -> dict[Path, tuple[int, int]]:
