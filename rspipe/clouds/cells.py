@@ -29,7 +29,7 @@ def cell_grid(grid: Grid, pixel_m: float) -> Grid:
 def read_cells(image: Image, grid: Grid, threads: int | None) -> np.ndarray:
     """Blue, green, red, NIR and NIR's detail on `grid`, as (5, row, col) in the image's units."""
     if isinstance(image, Ortho):  # only the cells are put on the map, and not every pixel
-        return Ortho(_Cells(image.inner, threads), grid, image.footprint, read_ahead=False).read(grid)
+        return Ortho(_Cells(image.inner, threads), grid, image.footprint).read(grid)
     return _Cells(image, threads).read(grid)
 
 

@@ -5,6 +5,7 @@ Heights are metres above the WGS 84 ellipsoid. Pixel coordinates are GDAL's, hal
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
@@ -58,16 +59,22 @@ class Camera:
         rpc = self.rpc
         east = (np.subtract(lon, rpc.long_off) + 180) % 360 - 180  # the short way round, across the antimeridian
         north, up = np.subtract(lat, rpc.lat_off), np.subtract(height_m, rpc.height_off)
-        ground = np.stack(np.broadcast_arrays(east / rpc.long_scale, north / rpc.lat_scale, up / rpc.height_scale))
-        x, y, z = np.stack([np.ones_like(ground), ground, ground * ground, ground * ground * ground], axis=1)
-        terms = x[_POWERS[0]] * y[_POWERS[1]] * z[_POWERS[2]]
-        coefficients = np.array([rpc.samp_num_coeff, rpc.samp_den_coeff, rpc.line_num_coeff, rpc.line_den_coeff])
+        powers = np.ones((3, 4, *np.broadcast(east, north, up).shape))
+        powers[0, 1], powers[1, 1], powers[2, 1] = east / rpc.long_scale, north / rpc.lat_scale, up / rpc.height_scale
+        powers[:, 2] = powers[:, 1] * powers[:, 1]
+        powers[:, 3] = powers[:, 2] * powers[:, 1]
+        terms = powers[0, _POWERS[0]] * powers[1, _POWERS[1]] * powers[2, _POWERS[2]]
         # Not a matrix product: BLAS rounds a point differently according to its place in the array.
-        sums = (coefficients.reshape(4, 20, *[1] * (terms.ndim - 1)) * terms).sum(axis=1)
+        sums = (self._coefficients.reshape(4, 20, *[1] * (terms.ndim - 1)) * terms).sum(axis=1)
         return self.adjustment @ (
             sums[0] / sums[1] * rpc.samp_scale + rpc.samp_off + 0.5,
             sums[2] / sums[3] * rpc.line_scale + rpc.line_off + 0.5,
         )
+
+    @cached_property
+    def _coefficients(self) -> np.ndarray:
+        rpc = self.rpc
+        return np.array([rpc.samp_num_coeff, rpc.samp_den_coeff, rpc.line_num_coeff, rpc.line_den_coeff])
 
     def to_ground(self, col: ArrayLike, row: ArrayLike, height_m: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         """The longitude and latitude that pixels see at a height. Across the antimeridian, longitudes pass 180."""

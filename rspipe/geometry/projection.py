@@ -54,7 +54,8 @@ class Projection:
         col, row = self._to_lattice @ (grid.transform.c, grid.transform.f)
         cols, dense_cols, own_cols = self._along(col, grid.width)
         rows, dense_rows, own_rows = self._along(row, grid.height)
-        sparse = self._exact(*self._to_lonlat(*self._lattice @ (cols, rows[:, None])))
+        a, b, c, d, e, f = self._lattice[:6]
+        sparse = self._exact(*self._to_lonlat(a * cols + b * rows[:, None] + c, d * cols + e * rows[:, None] + f))
         fields = (enlarged(field, self._sparse // self._dense, (dense_rows, dense_cols)) for field in sparse)
         col, row, col_per_m, row_per_m, height_m, dem_col, dem_row = fields
         rise_m = self._terrain.at_pixels(dem_col, dem_row) - height_m

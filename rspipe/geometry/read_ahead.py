@@ -31,7 +31,7 @@ class ReadAhead:
     def read(self, window: Window, factor: int) -> np.ndarray:
         """The pixels in a window that lies inside the image's grid, coarsened by `factor`."""
         bands, (height, width) = len(self._image.bands), (side // factor for side in self._image.grid.shape)
-        if window.width * bands < _SCANNING_FROM:
+        if window.width * bands < _SCANNING_FROM or window.width == width:
             return _read(self._image, window, factor)
         high, wide = self._high, max(self._wide // factor, 1)
         pixels = np.empty((bands, window.height, window.width), self._image.dtype)
