@@ -3,10 +3,12 @@
 The stages are imported only when there is work for them, so that a finished scene costs milliseconds.
 """
 
+import contextvars
 import functools
 import logging
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -32,6 +34,7 @@ from rspipe.core.image import Radiometry
 from rspipe.inventory.runs import RECORD
 from rspipe.io.output import check_output
 from rspipe.sensors import Delivery, Product, open_product
+from rspipe.sensors.archive import Watch
 from rspipe.settings.detection import DetectSettings
 
 if TYPE_CHECKING:
@@ -69,6 +72,7 @@ class _Scene:
     delivery: Delivery
     source: Path
     stack: ExitStack
+    watch: Watch | None = None
 
     def update(self) -> Outcome:
         job, path = self.job, self.job.folder.geopackage(self.job.scene)
@@ -118,7 +122,7 @@ class _Scene:
     def _opened(self) -> tuple[Product, float]:
         """The product, unpacked if need be, and the seconds that took."""
         start = time.perf_counter()
-        return self.stack.enter_context(open_product(self.delivery)), round(time.perf_counter() - start, 2)
+        return self.stack.enter_context(open_product(self.delivery, self.watch)), round(time.perf_counter() - start, 2)
 
     @functools.cached_property
     def _content(self) -> str:
@@ -162,18 +166,27 @@ class _Scene:
         )
 
     def _detect(self, path: Path, record: Record, *, may_worsen: bool = True) -> "Inventory":
-        from rspipe.inventory.geopackage import check_geopackage, write_geopackage
-        from rspipe.scene.search import Timings, run_scene
+        from rspipe.scene.head_start import HeadStart
 
-        check_geopackage(path, overwrite=True)
         job, detector = self.job, _detector(self.job.settings.detection, record.detection["model"])
+        head_start = HeadStart(detector, job.settings)
+        self.watch = head_start.while_unpacking
+        with ThreadPoolExecutor(1) as pool:  # these imports take a second, in which an archive can be unpacking
+            opening = pool.submit(contextvars.copy_context().run, lambda: self._opened)
+            from rspipe.inventory.geopackage import check_geopackage, write_geopackage
+            from rspipe.scene.search import Timings, run_scene
+
+        product, seconds = opening.result()
+        check_geopackage(path, overwrite=True)
         record = replace(record, content=self._content)
         raster = None if self._has_raster(record) and not job.overwrite else self._raster
         if raster:
             check_output(raster, overwrite=job.overwrite or job.folder.note(raster.name) is not None)
             job.folder.remember(raster.name, "begun")
-        product, seconds = self._opened
-        found = run_scene(product, job.settings, raster=raster, detector=detector, timings=Timings(open=seconds))
+        timings = Timings(open=seconds)
+        found = run_scene(
+            product, job.settings, raster=raster, detector=detector, timings=timings, head_start=head_start
+        )
         if raster:
             job.folder.remember(raster.name, record.raster_digest(self.job.settings))
         if not may_worsen:

@@ -34,6 +34,7 @@ class Image(ABC):
         footprint: Where there can be data, in map coordinates. Work outside it is skipped.
         acquisition: When and how it was taken. This is what one stage tells the next.
         notes: What the stages record of their work, for people to read (docs/formats.md lists the keys).
+        pan_counts: Of a product that is placed on the map: its PAN as delivered, with the camera and the terrain.
         is_stored_in_rows: Whether it is quickest to read in windows of its whole width.
     """
 
@@ -46,6 +47,7 @@ class Image(ABC):
     footprint: shapely.Geometry
     acquisition: Acquisition
     notes: Mapping[str, str]
+    pan_counts: "Image | None" = None
     is_stored_in_rows = False
 
     @property

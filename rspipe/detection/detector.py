@@ -1,5 +1,6 @@
 """A loaded model: 8-bit tiles in, rows of boxes out."""
 
+import base64
 import logging
 import math
 from collections import defaultdict
@@ -11,7 +12,7 @@ from rspipe.core.errors import InputError, InstallationError
 from rspipe.detection import layouts, runtime
 from rspipe.detection.model_file import read_spec
 from rspipe.detection.session import Session
-from rspipe.detection.spec import STAGED, ModelSpec
+from rspipe.detection.spec import INT8_SCREEN_KEY, STAGED, ModelSpec
 from rspipe.settings.detection import DetectSettings, shipped_models
 
 log = logging.getLogger(__name__)
@@ -133,6 +134,9 @@ def load_detector(settings: DetectSettings) -> Detector:
     spec = read_spec(session, settings)
     if card is None and spec.layout != STAGED:
         return Detector(session, spec, "cpu", batch=1)
+    if card is None and settings.fp16 is None and (screen := session.metadata.get(INT8_SCREEN_KEY)):
+        stages = [runtime.cpu_session(path, base64.b64decode(screen)), session.second_stage(spec.stride)]
+        return Detector(stages[0], spec, "cpu", 1, stages)
     from rspipe.detection import graphs  # the onnx package is slow to import
 
     if card is None or settings.gpu is None:

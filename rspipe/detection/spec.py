@@ -7,6 +7,9 @@ from typing import Final, Literal, Self, get_args
 METADATA_KEY = "rspipe"
 """The key in an ONNX file's metadata that holds a `ModelSpec` as JSON."""
 
+INT8_SCREEN_KEY = "rspipe_int8_screen"
+"""The key that holds, in Base64, an ONNX model of a `STAGED` model's first network in int8."""
+
 STAGED: Final = "screen-verifier"
 """The layout of a file with two networks: one marks candidates at a coarser resolution, and one judges them."""
 

@@ -8,14 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rspipe.core.grid import Grid
-from rspipe.core.image import Image
 from rspipe.core.parallel import ordered_map, thread_count
 from rspipe.core.progress import track
 from rspipe.detection import windows as where
 from rspipe.detection.blocks import SharedBlocks
 from rspipe.detection.candidates import CANDIDATE, candidates
 from rspipe.detection.detector import Detector
+from rspipe.detection.model_image import ModelImage
 
 log = logging.getLogger(__name__)
 
@@ -34,22 +33,16 @@ class Merger(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Viewer:
+class Viewer(ModelImage):
     """Reads windows of `grid`, runs the detector on them on several threads, and returns what each saw.
 
     Attributes:
-        pixel_m: The size of the grid's pixels on the ground, if it is known.
-        normalise: From the image's pixels to the model's.
         overlap: What neighbouring tiles share, in pixels.
         threshold: The lowest confidence to report.
         iou: Boxes that overlap by more are one object, if the `merger` goes by that.
     """
 
-    image: Image
-    grid: Grid
-    pixel_m: float | None
     detector: Detector
-    normalise: Callable[[np.ndarray], np.ndarray]
     overlap: int
     threshold: float
     iou: float
@@ -75,10 +68,6 @@ class Viewer:
     def look(self, windows: np.ndarray, what: str) -> tuple[np.ndarray, np.ndarray]:
         """The candidates in `windows`, and the windows as they were seen: any with too many boxes is split."""
         return self._look(windows, what, self.read)
-
-    def read(self, window: np.ndarray) -> np.ndarray:
-        """The model's pixels in a window."""
-        return self.normalise(self.image.read(self.grid.within(window)))
 
     def _look(self, windows: np.ndarray, what: str, read: Read) -> tuple[np.ndarray, np.ndarray]:
         started, batches = time.perf_counter(), self.detector.batches((windows[:, 2:] - windows[:, :2])[:, ::-1])

@@ -3,13 +3,33 @@
 import numpy as np
 import shapely
 
+from rspipe.core.errors import SettingError
 from rspipe.core.grid import Grid
+
+
+def overlap(given: int | None, side: int, usual: int) -> int:
+    """What neighbouring tiles with this `side` share: what the user has `given`, or else the `usual`, if that fits."""
+    if given and given > side // 2:
+        raise SettingError(f"--overlap can be at most half of a tile, which is {side // 2} pixels")
+    return given or min(usual, side // 2)
 
 
 def tiles(grid: Grid, footprint: shapely.Geometry, shape: tuple[int, int], overlap: int) -> np.ndarray:
     """Overlapping tiles, row by row, over the part of the grid that `footprint` (on the map) reaches."""
-    windows = split(np.array([0, 0, grid.width, grid.height]), shape, overlap)
-    inside = shapely.transform(footprint, grid.to_pixels)
+    return reaching(split(np.array([0, 0, grid.width, grid.height]), shape, overlap), grid, footprint)
+
+
+def equal_tiles(grid: Grid, side: int, overlap: int, stride: int) -> np.ndarray:
+    """As many tiles as `tiles` needs for the whole grid, but all of one shape. The last may reach beyond its edges."""
+    lengths = np.maximum(np.subtract(grid.shape, overlap), 1)
+    steps = (np.ceil(lengths / np.ceil(lengths / (side - overlap)) / stride) * stride).astype(int)
+    height, width = np.ceil(lengths / steps).astype(int) * steps + overlap
+    return split(np.array([0, 0, width, height]), tuple(steps + overlap), overlap)
+
+
+def reaching(windows: np.ndarray, grid: Grid, area: shapely.Geometry) -> np.ndarray:
+    """The windows that meet an `area` on the map."""
+    inside = shapely.transform(area, grid.to_pixels)
     shapely.prepare(inside)
     return windows[shapely.intersects(inside, shapely.box(*windows.T))]
 
@@ -46,7 +66,8 @@ def around(extents: np.ndarray, grid: Grid, choices: np.ndarray, stride: int) ->
 
 def views(windows: np.ndarray, grid: Grid) -> np.ndarray:
     """The windows, reaching to infinity on each side where they end with the grid."""
-    return np.where(windows == (0, 0, grid.width, grid.height), np.array([-1, -1, 1, 1]) * np.inf, windows)
+    outwards = np.array([-1, -1, 1, 1])
+    return np.where(windows * outwards >= (0, 0, grid.width, grid.height), outwards * np.inf, windows)
 
 
 def area(windows: np.ndarray) -> int:

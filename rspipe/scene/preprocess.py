@@ -10,6 +10,7 @@ from rspipe.core.errors import InputError
 from rspipe.core.image import Image, Radiometry
 from rspipe.fusion.sharpened import sharpen
 from rspipe.geometry.aoi import check_near, cut_to
+from rspipe.geometry.orthoimage import Ortho
 from rspipe.geometry.placement import map_grid, place
 from rspipe.io.geotiff import write_geotiff
 from rspipe.io.output import check_output
@@ -95,7 +96,10 @@ def preprocessed(product: Product, settings: PreprocessSettings, threads: int | 
             image = sharpen(
                 pan, ms, settings.fusion, grid, correct=correct if can_correct else None, must_register=derived
             )
-        yield cut_to(image if parts[0].camera else regridded(image, settings), settings.aoi)
+        image = cut_to(image if parts[0].camera else regridded(image, settings), settings.aoi)
+        if product.pan and isinstance(images[0], Ortho):
+            image.pan_counts = images[0].inner
+        yield image
 
 
 def _can_correct(image: Image, settings: PreprocessSettings) -> bool:

@@ -20,6 +20,7 @@ from rspipe.io.output import check_output
 from rspipe.scene.chips import cut_chips
 from rspipe.scene.columns import MEASUREMENTS
 from rspipe.scene.coverage import with_coverage
+from rspipe.scene.head_start import HeadStart
 from rspipe.scene.preprocess import preprocessed
 from rspipe.sensors import Product, open_product
 from rspipe.settings.detection import DetectSettings
@@ -29,6 +30,7 @@ from rspipe.turbines.feet import BY_FOOT
 from rspipe.turbines.find import find_turbines
 from rspipe.turbines.rule_class import check_rule_class
 from rspipe.turbines.rules import apply_rules
+from rspipe.turbines.screening import Screening
 
 log = logging.getLogger(__name__)
 
@@ -52,32 +54,37 @@ def run_scene(
     raster: str | Path | None = None,
     detector: Detector | None = None,
     timings: Timings | None = None,
+    head_start: HeadStart | None = None,
 ) -> Detections:
     """The boxes in a product or an orthophoto, judged by the rules. It writes only the `raster`, if one is named.
 
-    For many scenes, load the `detector` once and pass it in. `timings` are those of what was done before the call.
+    For many scenes, load the `detector` once and pass it in. `timings` and `head_start` are those of a caller
+    that has opened the product itself.
     """
     settings, timings = settings or SceneSettings(), timings or Timings()
     detector, threads = detector or load_detector(settings.detection), settings.detection.threads
     check_rule_class(settings.rules, detector.spec.classes)
+    head_start = head_start or HeadStart(detector, settings)
     with ExitStack() as stack:
         if not isinstance(product, Product):
             with timings.of("open"):
-                product = stack.enter_context(open_product(product))
-        with timings.of("estimate"):
+                product = stack.enter_context(open_product(product, head_start.while_unpacking))
+        with timings.of("estimate"), head_start.while_estimating(product, stack):
             image = stack.enter_context(preprocessed(product, settings.preprocessing, threads))
         if raster:
             check_output(Path(raster), overwrite=True, inputs=product.contents)
             how = WriteSettings(compress=settings.compress, cog=settings.cog, threads=threads)
             with timings.of("raster"):
                 write_geotiff(image, raster, how)
-        found = search(image, detector, settings.detection, timings)
+        found = search(image, detector, settings.detection, timings, head_start.screening)
     with timings.of("rules"):
         found = apply_rules(found, settings.rules)
     return found.with_facts({"timings": timings})
 
 
-def search(image: Image, detector: Detector, settings: DetectSettings, timings: Timings) -> Detections:
+def search(
+    image: Image, detector: Detector, settings: DetectSettings, timings: Timings, screening: Screening | None = None
+) -> Detections:
     """The boxes in an image, with everything that needs pixels, so that the rules and the report never do."""
     spec = detector.spec
     # A model of one class may call it anything, and `--rule-class` can then name it.
@@ -86,7 +93,7 @@ def search(image: Image, detector: Detector, settings: DetectSettings, timings: 
     with timings.of("detect"):
         try:
             if spec.layout == STAGED:
-                found = find_turbines(image, detector, settings)
+                found = find_turbines(image, detector, settings, screening)
             else:
                 found = scan(image, detector, settings, BY_FOOT if spec.has_foot else BY_OVERLAP)
         except MemoryError:  # the next scene may find more free

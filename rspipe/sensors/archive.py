@@ -5,8 +5,8 @@ import tarfile
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -15,6 +15,7 @@ from isal import igzip, isal_zlib
 from rspipe.core.errors import InputError, OutputError
 from rspipe.core.parallel import ordered_map
 from rspipe.core.progress import track
+from rspipe.io.growing import GrowingFile
 from rspipe.sensors.delivery import Delivery
 from rspipe.sensors.readers import delivered_name
 
@@ -33,6 +34,9 @@ _LARGE = (".tif", ".tiff", ".jp2", ".ntf")
 
 Member = tuple[str, int, IO[bytes] | None]
 """A name, a size in bytes and, for a regular file, a stream whose next bytes are its content."""
+
+Watch = Callable[[GrowingFile], AbstractContextManager[None]]
+"""Is given each file as it is begun. Its block lasts until all are unpacked, and may read the file meanwhile."""
 
 
 def is_archive(path: Path) -> bool:
@@ -53,7 +57,7 @@ def delivery_of(archive: Path) -> Delivery:
 
 
 @contextmanager
-def unpacked(archive: Path) -> Iterator[Path]:
+def unpacked(archive: Path, watch: Watch | None = None) -> Iterator[Path]:
     """Yield a scratch folder with the archive's files, and remove it afterwards.
 
     They lie side by side, however they were sorted into subfolders, unless two have the same name.
@@ -61,13 +65,16 @@ def unpacked(archive: Path) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix="rspipe-") as scratch:
         folder = Path(scratch)
         subfolders: dict[tuple[str, ...], Path] = {}
-        with _reading(archive):
+        with _reading(archive), ExitStack() as watching:
             for parents, name, size, content in _files(archive):
                 # The end of the name may say that it is the folder of PAN. GDAL needs it in UTF-8.
                 label = re.sub(r"[^A-Za-z0-9]", "_", "".join(parents[-1:])[-20:])
                 subfolder = subfolders.setdefault(parents, folder / f"{len(subfolders)}_{label}")
                 subfolder.mkdir(exist_ok=True)
-                _copy(content, size, subfolder / name)  # as in tar, a later copy replaces an earlier
+                with _writing(subfolder / name, size) as (target, write):  # as in tar, a later copy replaces an earlier
+                    if watch:
+                        watching.enter_context(watch(target))
+                    _copy(content, target, write)
         files = list(folder.glob("*/*"))
         if len({file.name.casefold() for file in files} - {each.name for each in subfolders.values()}) == len(files):
             for file in files:
@@ -142,19 +149,37 @@ class _BoundedHeader(tarfile.TarInfo):
         return super()._proc_member(archive)  # type: ignore[misc]
 
 
-def _copy(content: IO[bytes], size: int, target: Path) -> None:
-    starts = range(0, size, _CHUNK_BYTES)
-    chunks = (content.read(min(_CHUNK_BYTES, size - start)) for start in starts)
-    with target.open("wb", buffering=0) as file:
+@contextmanager
+def _writing(path: Path, size: int) -> Iterator[tuple[GrowingFile, Callable[[bytes], None]]]:
+    """A new file, and the function that adds to it."""
+    target = GrowingFile(path, size)
 
-        def write(chunk: bytes) -> None:
-            try:
-                while chunk:
-                    chunk = chunk[file.write(chunk) :]
-            except OSError as error:
-                cause = f"cannot unpack here: {error.strerror}; set TMPDIR to a folder with 3 GB free"
-                raise OutputError(target.parents[2], cause) from error
+    @contextmanager
+    def needing_room() -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            cause = f"cannot unpack here: {error.strerror}; set TMPDIR to a folder with 3 GB free"
+            raise OutputError(path.parents[2], cause) from error
 
-        # One thread writes while this one decompresses.
-        for _ in track(ordered_map(write, chunks, threads=1), f"Unpacking {target.name}", len(starts)):
-            pass
+    @needing_room()
+    def write(chunk: bytes) -> None:
+        while chunk:
+            target.grow(count := file.write(chunk))
+            chunk = chunk[count:]
+
+    with path.open("wb", buffering=0) as file:
+        try:
+            with needing_room():
+                file.truncate(size)
+            yield target, write
+        finally:
+            target.end()
+
+
+def _copy(content: IO[bytes], target: GrowingFile, write: Callable[[bytes], None]) -> None:
+    """One thread writes while this one decompresses."""
+    starts = range(0, target.size, _CHUNK_BYTES)
+    chunks = (content.read(min(_CHUNK_BYTES, target.size - start)) for start in starts)
+    for _ in track(ordered_map(write, chunks, threads=1), f"Unpacking {target.path.name}", len(starts)):
+        pass

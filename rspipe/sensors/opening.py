@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from rspipe.core.errors import InputError
-from rspipe.sensors.archive import unpacked
+from rspipe.sensors.archive import Watch, unpacked
 from rspipe.sensors.delivery import Delivery
 from rspipe.sensors.finding import delivery_at
 from rspipe.sensors.product import Product
@@ -16,9 +16,9 @@ _MOST_WRAPPINGS = 2
 
 
 @contextmanager
-def open_product(source: str | Path | Delivery) -> Iterator[Product]:
+def open_product(source: str | Path | Delivery, watch: Watch | None = None) -> Iterator[Product]:
     """The product of a delivery, or at a path as `delivery_at` takes it. Scratch files last as long as the block."""
-    with open_metadata(source) as product:
+    with open_metadata(source, watch) as product:
         pan, ms = (part if part and part.raster.files else None for part in (product.pan, product.ms))
         if not (pan or ms):
             raise InputError(product.parts[0].path, "its image is missing; give the whole product")
@@ -26,7 +26,7 @@ def open_product(source: str | Path | Delivery) -> Iterator[Product]:
 
 
 @contextmanager
-def open_metadata(source: str | Path | Delivery, wrappings: int = 0) -> Iterator[Product]:
+def open_metadata(source: str | Path | Delivery, watch: Watch | None = None, wrappings: int = 0) -> Iterator[Product]:
     """The same, but also with the parts of which only the metadata is there."""
     delivery = source if isinstance(source, Delivery) else delivery_at(source)
     if delivery.problem:
@@ -37,7 +37,7 @@ def open_metadata(source: str | Path | Delivery, wrappings: int = 0) -> Iterator
         raise InputError(delivery.path, f"is an archive inside {wrappings} others; unpack it yourself")
     else:
         with (
-            unpacked(delivery.path) as folder,
-            open_metadata(replace(delivery_at(folder), name=delivery.name), wrappings + 1) as product,
+            unpacked(delivery.path, watch) as folder,
+            open_metadata(replace(delivery_at(folder), name=delivery.name), watch, wrappings + 1) as product,
         ):
             yield product

@@ -37,6 +37,11 @@ SENSORS = _load()
 """By (satellite, camera), as its reader spells them."""
 
 
+def sensor_named_by(file: str) -> Sensor | None:
+    """The sensor that a file's name starts with, as Gaofen's do: a guess, for as long as no metadata is at hand."""
+    return SENSORS.get(tuple(file.upper().split("_")[:2]))  # type: ignore[arg-type]
+
+
 def sensor_of(acquisition: Acquisition) -> Sensor | None:
     """The sensor that took an image, if the table has it."""
     return SENSORS.get((acquisition.satellite or "", acquisition.instrument or ""))

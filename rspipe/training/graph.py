@@ -4,8 +4,10 @@ import copy
 import io
 import logging
 import warnings
+from collections.abc import Iterator
 from pathlib import Path
 
+import cv2
 import msgspec
 import numpy as np
 import onnx
@@ -21,10 +23,13 @@ from rspipe.training.checkpoint import Checkpoint, read_checkpoint
 from rspipe.training.network.yolo import Yolo
 from rspipe.training.recipe import Recipe, to_recipe
 from rspipe.training.turbines.networks import TurbineModel
+from rspipe.training.turbines.rendered import render_scene
 from rspipe.turbines import screen, strips
+from rspipe.turbines.quantise import add_int8_screen
 
 RECIPE_KEY = "rspipe_recipe"
 _OPSET = 18
+_CALIBRATION_SCENES = 12
 _AGREEMENT = 0.01  # pixels, radians and confidence alike
 
 log = logging.getLogger(__name__)
@@ -45,6 +50,8 @@ def write_graph(checkpoint: Path, output: Path) -> None:
     log.debug("ONNX Runtime agrees with PyTorch to %.1g", difference)
     recipe_json = msgspec.json.encode(stored.recipe).decode()
     onnx.helper.set_model_props(model, {METADATA_KEY: spec.to_json(), RECIPE_KEY: recipe_json})
+    if spec.layout == STAGED:
+        add_int8_screen(model, _rendered_greys(spec.screen_resolution_m or 1))
     with writing(output) as draft:
         draft.write_bytes(model.SerializeToString())
 
@@ -76,6 +83,14 @@ def _turbine_graph(network: TurbineModel) -> tuple[onnx.ModelProto, float]:
     with torch.no_grad():
         errors = [np.abs(one - other.numpy()).max() for one, other in zip(found, network(*noise), strict=True)]
     return model, float(np.nan_to_num(np.max(errors), nan=np.inf))
+
+
+def _rendered_greys(resolution_m: float) -> Iterator[np.ndarray]:
+    """Farms on procedural ground. They can stand for any image, since the screen sees only local contrast."""
+    for seed in range(_CALIBRATION_SCENES):
+        photo = render_scene(np.random.default_rng(seed), grounds=[])
+        scale, grey = photo.resolution_m / resolution_m, cv2.cvtColor(photo.pixels, cv2.COLOR_RGB2GRAY)
+        yield cv2.resize(grey, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
 
 
 def _yolo_graph(network: Yolo, recipe: Recipe) -> tuple[onnx.ModelProto, float]:

@@ -20,13 +20,14 @@ STRIDE = 16
 FAINTEST = 0.25
 """Below this score, peaks are only the texture of the ground."""
 
-_PADDING = 128  # so that a card sees few shapes
 _COARSE, _SMOOTHING = 8, (9, 9)
 _HOLE, _HOLE_WITH_RIM = np.ones((5, 5), np.uint8), np.ones((9, 9), np.uint8)
 
 
 def has_data(grey: np.ndarray) -> np.ndarray:
     """A uint8 mask without the areas of 0 and their blurred rims. A thin black shadow is no such area."""
+    if cv2.countNonZero(grey) == grey.size:
+        return np.ones(grey.shape, np.uint8)
     holes = cv2.dilate(cv2.erode((grey == 0).view(np.uint8), _HOLE), _HOLE_WITH_RIM)
     return (holes == 0).view(np.uint8)
 
@@ -39,21 +40,29 @@ def local_contrast(grey: np.ndarray, known: np.ndarray) -> np.ndarray:
         coarse = cv2.resize(values, (size[0] // _COARSE, size[1] // _COARSE), interpolation=cv2.INTER_AREA)
         return cv2.GaussianBlur(coarse, _SMOOTHING, 2.5)
 
-    values = cv2.copyTo(grey, known).astype(np.float32, copy=False)
-    share = around(known * np.uint8(255)) * np.float32(1 / 255) + np.float32(1e-3)
+    mask = None if cv2.countNonZero(known) == known.size else known  # without one, it takes half the time
+    values = (grey if mask is None else cv2.copyTo(grey, mask)).astype(np.float32)
+    share = np.float32(1e-3) + (1 if mask is None else around(mask * np.uint8(255)) * np.float32(1 / 255))
     mean = around(values) / share
-    difference = cv2.subtract(values, cv2.resize(mean, size), mask=known)
-    usual = around(np.abs(difference)) / share + 0.04 * mean + 1e-3
-    return cv2.multiply(difference, cv2.resize(0.5 / usual, size))
+    enlarged = cv2.resize(mean, size)
+    difference = cv2.subtract(values, enlarged, values, mask)
+    usual = around(np.abs(difference, out=enlarged)) / share + 0.04 * mean + 1e-3
+    return cv2.multiply(difference, cv2.resize(0.5 / usual, size, enlarged), difference)
+
+
+def screen_input(grey: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The network's batch for `grey`, which is filled up to the stride; and which of its pixels have data."""
+    rims = (0, -len(grey) % STRIDE, 0, -grey.shape[1] % STRIDE)
+    grey, known = (cv2.copyMakeBorder(plane, *rims, cv2.BORDER_CONSTANT) for plane in (grey, has_data(grey)))
+    return local_contrast(grey, known)[None, None], known
 
 
 def screen(network: Network, grey: np.ndarray, lowest_score: float) -> np.ndarray:
     """The peaks in `grey`, as rows of (x, y, score, and x and y of the shadow's likely direction)."""
-    rims = (0, -len(grey) % _PADDING, 0, -grey.shape[1] % _PADDING)
-    grey, known = (cv2.copyMakeBorder(plane, *rims, cv2.BORDER_CONSTANT) for plane in (grey, has_data(grey)))
+    contrast, known = screen_input(grey)
     if not known.any():
         return np.empty((0, 5))
-    logits, *direction = network(local_contrast(grey, known)[None, None])[0][0]
+    logits, *direction = network(contrast)[0][0]
     highest = np.maximum(cv2.dilate(logits, np.ones((3, 3))), np.log(lowest_score / (1 - lowest_score)))
     near_data = cv2.dilate(known[::CELL, ::CELL], np.ones((5, 5))) > 0
     row, col = np.nonzero((logits >= highest) & near_data)

@@ -1,68 +1,55 @@
 """Where the turbines in an image are: screen all of it, and verify the peaks."""
 
 import logging
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import replace
 
 import cv2
 import numpy as np
 import shapely
 from scipy.special import expit, logit
 
-from rspipe.core.errors import InputError, SettingError
 from rspipe.core.grid import Grid
 from rspipe.core.image import Image
 from rspipe.core.parallel import ordered_map
 from rspipe.core.progress import track
-from rspipe.detection import windows
-from rspipe.detection.blocks import SharedBlocks
+from rspipe.core.wrapper import Wrapper
 from rspipe.detection.detector import Detector
-from rspipe.detection.normalise import normaliser
-from rspipe.detection.scale import model_grid
-from rspipe.io.raster import Raster
+from rspipe.detection.model_image import ModelImage, model_image
 from rspipe.settings.detection import DetectSettings
 from rspipe.turbines.key_points import FOOT
-from rspipe.turbines.screen import FAINTEST, STRIDE, Network, screen
+from rspipe.turbines.pan import Pan
+from rspipe.turbines.screening import Screening
 from rspipe.turbines.verifier import Verdict, Verifier, one_per_foot
 
 log = logging.getLogger(__name__)
 
 _WEAKEST = 0.05  # a confidence
-_OVERLAP_PX = 96
 _SMALL_M, _AROUND_SMALL_M = 11, 120
 _FEWEST_VERIFIED = 384  # fainter peaks make up this number, so that the time goes where a small image can use it
 _SPARE_ODDS = -1.5  # a logit: far fewer of those are turbines
 _SAME_WAY = 0.95  # a cosine
 
 
-@dataclass(frozen=True)
 class Search:
-    """A turbine model pointed at an image. Places are in the pixels of `grid`, whose side is `pixel_m`."""
+    """A turbine model pointed at an image. Places are in the pixels of `grid`, whose side is `pixel_m`.
 
-    image: Image
-    grid: Grid
-    pixel_m: float
-    normalise: Callable[[np.ndarray], np.ndarray]
-    detector: Detector
-    networks: tuple[Network, ...]
-    settings: DetectSettings
+    `screening` may have been begun ahead, on the image's `pan_counts`.
+    """
 
-    @classmethod
-    def of(cls, image: Image, detector: Detector, settings: DetectSettings) -> Self:
-        spec = detector.spec
-        image = image.only(spec.bands) if isinstance(image, Raster) else image
-        grid, pixel_m = model_grid(image, spec.resolution_m, settings.resolution_m)
-        networks = tuple(session.run_all for session in detector.stages)
-        return cls(image, grid, pixel_m or 1, normaliser(image, "display", spec.bands), detector, networks, settings)
+    def __init__(
+        self, image: Image, detector: Detector, settings: DetectSettings, screening: Screening | None = None
+    ) -> None:
+        self.view = model_image(image, replace(detector.spec, normalisation="display"), settings)
+        self.image, self.grid, self.pixel_m = image, self.view.grid, self.view.pixel_m or 1
+        self.detector, self.settings = detector, settings
+        self._screening = screening or Screening(detector, settings)
+        self._pan = image.pan_counts and Pan(image.pan_counts, self.grid, self.pixel_m)
 
     def run(self) -> tuple[list[Verdict], list[Verdict]]:
         """One verdict on each turbine; and the weak sightings elsewhere, which fall short of the confidence."""
         spec = self.detector.spec
-        peaks = self._screen((spec.screen_resolution_m or 1) / self.pixel_m, self.image.footprint)
-        if peaks is None and self.image.radiometry != "display":  # a black picture just shows nothing
-            raise InputError(self.image.name, "has no valid pixels; check its nodata value")
-        if peaks is None:
+        if (peaks := self._screen(spec.screen_resolution_m or 1, self.image.footprint)) is None:
+            self.view.check_empty()
             return [], []
         strong = (peaks[:, 2] >= (spec.screen_confidence or 0)).sum()
         spare = np.vstack([peaks[strong:], self._along_the_sun(peaks)])
@@ -76,7 +63,7 @@ class Search:
         )
         around = shapely.multipoints(small).buffer(_AROUND_SMALL_M / self.pixel_m)
         area = self.image.footprint if self.settings.exhaustive else shapely.transform(around, self.grid.to_map)
-        if (peaks := self._screen(1, area)) is not None:
+        if area.area and (peaks := self._screen(self.pixel_m, area)) is not None:
             verdicts += self._verify(peaks[shapely.contains_xy(area, *self.grid.to_map(peaks[:, :2]).T)])
         least = logit(self.settings.confidence)
         weak = [each for each in one_per_foot(verdicts, self.pixel_m) if each.logit < least]
@@ -93,33 +80,19 @@ class Search:
         turned[:, 3:] = away
         return turned
 
-    def _screen(self, factor: float, area: shapely.Geometry) -> np.ndarray | None:
-        """The rows of `screen`, the highest first, from pixels `factor` times as large; None if `area` has no data."""
-        grid, side = self.grid.coarsened(factor), self.detector.spec.tile_size
-        overlap = -(-(self.settings.overlap or min(_OVERLAP_PX, side // 4)) // STRIDE) * STRIDE
-        if overlap > side // 2:
-            raise SettingError(f"--overlap can be at most half of a tile, which is {side // 2} pixels")
-        tiles = windows.tiles(grid, area, (side, side), overlap)
-        # A peak belongs to the tile in which it lies furthest from the edge.
-        cores = windows.views(tiles, grid) + overlap / 2 * np.array([1, 1, -1, -1])
-        blocks = SharedBlocks(lambda window: self._grey(grid.within(window)), tiles)
-
-        def peaks_in(index: int) -> np.ndarray | None:
-            if not (grey := blocks.read(tiles[index])[0]).any():
-                return None
-            rows = screen(self.networks[0], grey, FAINTEST) + np.r_[tiles[index, :2], 0, 0, 0]
-            return rows[((rows[:, :2] >= cores[index, :2]) & (rows[:, :2] < cores[index, 2:])).all(axis=1)]
-
-        results = track(ordered_map(peaks_in, range(len(tiles)), self.settings.threads), "Screening", len(tiles))
-        found = [rows for rows in results if rows is not None]
-        if not found:
-            return None
-        peaks = np.vstack(found) * (factor, factor, 1, 1, 1)
-        return peaks[np.argsort(-peaks[:, 2], kind="stable")]
+    def _screen(self, resolution_m: float, area: shapely.Geometry) -> np.ndarray | None:
+        """The rows of `screen` from pixels of this size, the highest first; None if `area` has no data."""
+        factor = resolution_m / self.pixel_m
+        if self._pan:
+            peaks = self._pan.peaks(self._screening, resolution_m, area)
+        elif (peaks := self._screening.peaks(Grey(self.view), self.grid.coarsened(factor), area)) is not None:
+            peaks[:, :2] *= factor
+        return None if peaks is None else peaks[np.argsort(-peaks[:, 2], kind="stable")]
 
     def _verify(self, peaks: np.ndarray, log_odds: float = 0) -> list[Verdict]:
         """The verdicts on `peaks` that are at least weak sightings, once `log_odds` is added to their logits."""
-        verifier = Verifier(self.networks[1], self._colours, self.pixel_m)
+        first_strip = self._pan.strip if self._pan else None
+        verifier = Verifier(self.detector.stages[1].run_all, self._colours, self.pixel_m, first_strip)
         peaks = peaks[np.lexsort((peaks[:, 0], peaks[:, 1] // 512))]  # as files are stored
         log.debug("verifying %d peaks", len(peaks))
         results = ordered_map(lambda row: verifier.verify(row[:2], row[3:]), peaks, self.settings.threads)
@@ -127,7 +100,15 @@ class Search:
         return [each for each in verdicts if expit(each.logit) >= min(self.settings.confidence, _WEAKEST)]
 
     def _colours(self, extent: np.ndarray) -> np.ndarray:
-        return cv2.merge(list(self.normalise(self.image.read(self.grid.within(extent)))))
+        return cv2.merge(list(self.view.read(extent)))
 
-    def _grey(self, grid: Grid) -> np.ndarray:
-        return cv2.cvtColor(cv2.merge(list(self.normalise(self.image.read(grid)))), cv2.COLOR_RGB2GRAY)[None]
+
+class Grey(Wrapper):
+    """What the screen takes of an image that is on the map."""
+
+    def __init__(self, view: ModelImage) -> None:
+        super().__init__(view.image)
+        self._normalise, self.bands, self.dtype = view.normalise, ("pan",), np.dtype(np.uint8)
+
+    def read(self, grid: Grid) -> np.ndarray:
+        return cv2.cvtColor(cv2.merge(list(self._normalise(self.inner.read(grid)))), cv2.COLOR_RGB2GRAY)[None]

@@ -4,6 +4,8 @@ So one small, fixed shape holds both a 20 m turbine and a shadow of 500 m. Posit
 the shadow and *across* it, from the candidate.
 """
 
+from collections.abc import Callable
+
 import cv2
 import numpy as np
 
@@ -42,6 +44,16 @@ def cut_strip(pixels: np.ndarray, origin: np.ndarray, to_pixels: np.ndarray) -> 
     places = cv2.transform(_SAMPLES_M, np.column_stack([to_pixels.T, origin - 0.5]))
     fine = cv2.remap(pixels, places, None, cv2.INTER_LINEAR)
     return cv2.resize(fine, SHAPE[::-1], interpolation=cv2.INTER_AREA)
+
+
+def read_strip(
+    read: Callable[[np.ndarray], np.ndarray], origin: np.ndarray, to_pixels: np.ndarray, reach_m: float
+) -> np.ndarray:
+    """`cut_strip` of the pixels that `read` gives within (left, top, right, bottom), as far along it as `reach_m`."""
+    ends = np.array([FIRST_M, np.minimum(LAST_M, (reach_m, np.inf))])
+    corners = origin + np.vstack([ends, ends * (1, -1)]) @ to_pixels
+    low, high = np.floor(corners.min(axis=0)) - 1, np.ceil(corners.max(axis=0)) + 1
+    return cut_strip(read(np.hstack([low, high]).astype(int)), origin - low, to_pixels)
 
 
 def standardised(strip: np.ndarray, known: np.ndarray | None = None) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import cv2
 import numpy as np
@@ -54,15 +55,18 @@ class Verifier:
     """`network` pointed at an image. `read` gives its uint8 (row, col, band) within (left, top, right, bottom).
 
     Each strip is a batch of its own, so that a verdict depends on nothing else, and a card sees a single shape.
+    `first_strip` is a cheaper way to the first look's `strips.read_strip`, if there is one.
     """
 
     network: Network
     read: Callable[[np.ndarray], np.ndarray]
     resolution_m: float
+    first_strip: Callable[[np.ndarray, np.ndarray, float], np.ndarray] | None = None
 
     def verify(self, place: np.ndarray, direction: np.ndarray) -> Verdict:
         """A first look at a peak; then, unless that is hopeless, one from the foot and along the shadow it found."""
-        first = self.look(place, direction, _FIRST_REACH_M)
+        axes, cut = strips.axes(direction, self.resolution_m), self.first_strip or partial(strips.read_strip, self.read)
+        first = self._judge(cut(place, axes, _FIRST_REACH_M), place, axes)
         if first.logit < _HOPELESS:
             return first
         shadow = first.points[HUB_SHADOW] - first.points[FOOT]
@@ -79,10 +83,9 @@ class Verifier:
     def look(self, origin: np.ndarray, direction: np.ndarray, reach_m: float, mirrored: bool = False) -> Verdict:
         """The verdict on one strip, for which pixels are read as far as `reach_m` along it."""
         axes = strips.axes(direction, self.resolution_m, mirrored)
-        ends = np.array([strips.FIRST_M, np.minimum(strips.LAST_M, (max(reach_m, _FIRST_REACH_M), np.inf))])
-        corners = origin + np.vstack([ends, ends * (1, -1)]) @ axes
-        low, high = np.floor(corners.min(axis=0)) - 1, np.ceil(corners.max(axis=0)) + 1
-        strip = strips.cut_strip(self.read(np.hstack([low, high]).astype(int)), origin - low, axes)
+        return self._judge(strips.read_strip(self.read, origin, axes, max(reach_m, _FIRST_REACH_M)), origin, axes)
+
+    def _judge(self, strip: np.ndarray, origin: np.ndarray, axes: np.ndarray) -> Verdict:
         known = has_data(cv2.cvtColor(strip, cv2.COLOR_RGB2GRAY))
         logits, maps = self.network(strips.standardised(strip, known).transpose(2, 0, 1)[None])
         cells, sure = read_key_points(maps[0])

@@ -1,6 +1,9 @@
 """The shipped model, on rendered farms."""
 
+import base64
+
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 
@@ -8,6 +11,7 @@ from rspipe.core import boxes
 from rspipe.core.errors import InputError
 from rspipe.detection import graphs
 from rspipe.detection.detector import load_detector
+from rspipe.detection.spec import INT8_SCREEN_KEY
 from rspipe.io.geotiff import write_geotiff
 from rspipe.settings.detection import DetectSettings
 from rspipe.settings.preprocessing import WriteSettings
@@ -17,6 +21,7 @@ from rspipe.training.export import export
 from rspipe.turbines import strips
 from rspipe.turbines.find import find_turbines
 from rspipe.turbines.key_points import MAP_OF_POINT, read_key_points
+from rspipe.turbines.quantise import add_int8_screen
 from rspipe.turbines.screen import has_data, local_contrast
 from tests.support.farms import farm
 
@@ -92,14 +97,26 @@ def test_reflectance_without_data_is_an_error(detector):
         find(image, detector)
 
 
-def test_int8_finds_the_same_turbines(tmp_path):
+def test_the_screen_in_int8_finds_the_same_turbines(tmp_path):
     write_geotiff(farm(FEET, LARGE, LIGHT).image, tmp_path / "farm.tif", WriteSettings())
-    facts = export("turbines", tmp_path / "small.onnx", int8_tiles=tmp_path / "farm.tif")
+    facts = export("turbines", tmp_path / "new.onnx", int8_tiles=tmp_path / "farm.tif")
     assert (facts["boxes"], facts["found_again"], facts["added"]) == (5, 5, 0)
-    assert (tmp_path / "small.onnx").stat().st_size < DetectSettings().model_path.stat().st_size / 2
+    quick, exact = (load_detector(DetectSettings(tmp_path / "new.onnx", fp16=half)).stages for half in (None, False))
+    noise = [np.random.default_rng(0).normal(size=[size or 64 for size in each.shape]).astype("f") for each in exact]
+    assert 0 < np.abs(quick[0].run(noise[0]) - exact[0].run(noise[0])).mean() < 0.2
+    assert all(map(np.allclose, quick[1].run_all(noise[1]), exact[1].run_all(noise[1])))
 
 
-def test_the_graphs_for_a_card_give_what_the_cpu_gives(detector):
+def test_int8_weights_cannot_overflow_a_processor_without_vnni():
+    model = onnx.load(DetectSettings().model_path)
+    add_int8_screen(model, [farm(FEET, LARGE, LIGHT).image.pixels[0, ::2, ::2]])
+    text = next(entry.value for entry in model.metadata_props if entry.key == INT8_SCREEN_KEY)
+    tensors = map(onnx.numpy_helper.to_array, onnx.load_model_from_string(base64.b64decode(text)).graph.initializer)
+    assert 2 * 255 * max(int(np.abs(each).max()) for each in tensors if each.dtype == np.int8) < 2**15
+
+
+def test_the_graphs_for_a_card_give_what_the_cpu_gives():
+    detector = load_detector(DetectSettings(fp16=False))
     halves = graphs.stages(graphs.for_cuda(DetectSettings().model_path, fp16=True, take_bytes=False))
     for stage, half in zip(detector.stages, halves, strict=True):
         noise = np.random.default_rng(0).normal(size=[size or 64 for size in stage.shape]).astype(np.float32)
