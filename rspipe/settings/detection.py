@@ -28,7 +28,8 @@ class DetectSettings:
         resolution_m: The ground resolution of an image without georeferencing, or else of a model without its own.
         bands: The names of a raster file's bands, in order.
         gpu: The number of the CUDA device to run on; None for the CPU.
-        fp16: Whether the GPU computes in half precision; by default it does for the shipped models.
+        fp16: Whether the GPU computes in half precision; by default it does for the shipped models. False also keeps
+            a turbine model in float32 on the CPU.
         batch: Tiles in one run of the GPU.
         threads: Threads to work on; by default one a core.
         date: Of a raster file that carries none.

@@ -25,7 +25,8 @@ def averaged(grid: Grid, pixel_m: float, wanted_m: float) -> Grid:
     """A sensor's grid with pixels of about `wanted_m`: whole squares of its own if that comes near."""
     factor = wanted_m / pixel_m
     whole = max(round(factor), 1)
-    return grid.coarsened(whole if abs(math.log(factor / whole)) < _NEAR_ENOUGH else max(round(factor, 1), 0.1))
+    factor = whole if abs(math.log(factor / whole)) < _NEAR_ENOUGH else max(round(factor, 1), 0.1)
+    return grid.coarsened(factor).within((0, 0, max(grid.width / factor, 1), max(grid.height / factor, 1)))
 
 
 class Pan:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Generator
 
+import cv2
 import numpy as np
 import shapely
 
@@ -45,11 +46,14 @@ class Screening:
         """Screen what is left of `tiles`, or of the whole grid, for as long as the caller iterates."""
         tiles, done = self._left(grid, self._tiles(grid) if tiles is None else tiles), self._done[grid]
         shape = WHOLE_ROWS if grey.is_stored_in_rows else SQUARE
-        blocks = SharedBlocks(lambda window: grey.read(grid.within(window)), tiles, shape)
+        edges = np.array([grid.width, grid.height] * 2)
+        blocks = SharedBlocks(lambda window: grey.read(grid.within(window)), np.minimum(tiles, edges), shape)
 
         def screen_one(tile: np.ndarray) -> None:
-            pixels, peaks = blocks.read(tile)[0], None
-            if pixels.any():
+            pixels, peaks = blocks.read(np.minimum(tile, edges))[0], None
+            if cv2.hasNonZero(pixels):
+                right, below = np.maximum(tile - edges, 0)[2:].tolist()
+                pixels = cv2.copyMakeBorder(pixels, 0, below, 0, right, cv2.BORDER_CONSTANT)
                 # A peak belongs to the tile in which it lies furthest from the edge.
                 core = windows.views(tile, grid) + self._overlap / 2 * np.array([1, 1, -1, -1])
                 rows = screen(self._network, pixels, FAINTEST) + np.r_[tile[:2], 0, 0, 0]

@@ -15,7 +15,10 @@ _OPTIONS = {
     ),
     "gpu": common.gpu("Run on the first NVIDIA card, or card N."),
     "fp16": click.option(
-        "--fp16/--fp32", default=None, show_default="fp16 for shipped models", help="The precision on the GPU."
+        "--fp16/--fp32",
+        default=None,
+        show_default="fp16 for shipped models",
+        help="The precision on the GPU. --fp32 also turns off int8 on the CPU.",
     ),
     "batch": click.option("--batch", default=DetectSettings.batch, help="Tiles in one run of the GPU."),
     "tile_size": click.option("--tile-size", type=int, show_default="the model's", help="A tile's side, in pixels."),
