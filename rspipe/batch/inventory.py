@@ -51,10 +51,11 @@ def _stamp(files: list[Path]) -> str:
 
 
 def _write(folder: OutputFolder, files: list[Path], failures: list[str]) -> Merged:
+    from rspipe.batch.empty_places import picture_empty_places
     from rspipe.inventory.folder import is_up_to_date, update_folder
     from rspipe.review.page import write_page
 
-    merged = update_folder(folder.path, failures)
+    merged = picture_empty_places(update_folder(folder.path, failures), folder.inventory)
     for path in files:
         is_left_out = path.name not in merged.evidence.sources and folder.was_claimed(path.stem)
         if is_left_out and not any(line.startswith(path.name) for line in merged.failures):

@@ -43,6 +43,7 @@ class Record:
         preprocessing, detection, rules: The settings that are not at their defaults, and the revisions beyond the
             first. So a release that only adds a setting leaves finished scenes alone.
         missing_tiles: The corners of the Copernicus tiles that it was placed without.
+        files: Where the files were that `preprocessing` knows by their digests.
     """
 
     format: int = FORMAT
@@ -54,6 +55,7 @@ class Record:
     detection: dict[str, Any] = field(default_factory=dict)
     rules: dict[str, Any] = field(default_factory=dict)
     missing_tiles: list[tuple[int, int]] = field(default_factory=list)
+    files: dict[str, str] = field(default_factory=dict)
 
     def finds_the_same(self, other: "Record") -> bool:
         """Whether the settings differ in no more than the rules."""
@@ -94,6 +96,7 @@ def record_of(settings: SceneSettings) -> Record:
         "preprocessing": _chosen(settings.preprocessing, revisions.PREPROCESSING) | files,
         "detection": _chosen(detection, revisions.DETECTION),
         "rules": _chosen(settings.rules, revisions.RULES),
+        "files": files_in(settings),
     }
     return Record(**json.loads(json.dumps(parts, default=str)))  # as it will be when it is read back
 
@@ -120,11 +123,16 @@ def read_record(path: Path) -> Record | None:
         if error.sqlite_errorname in ("SQLITE_ERROR", "SQLITE_NOTADB"):  # no such table or column; no database
             return None
         raise InputError(path, f"cannot be read: {error}; close it elsewhere, or move it away") from error
+    return row and (parse_record(row[1], path) or Record(scene=row[0]))
+
+
+def parse_record(text: Any, path: Path) -> Record | None:
+    """That in a cell of the file at `path`; None if it was emptied or garbled."""
     try:
-        return row and _parsed(json.loads(row[1]), path)
+        return _parsed(json.loads(text), path)
     except (ValueError, TypeError, KeyError, AttributeError):
         log.debug("%s: the record of how it was made cannot be read", path)
-        return Record(scene=row[0])
+        return None
 
 
 def _parsed(stored: dict[str, Any], path: Path) -> Record:
@@ -133,7 +141,7 @@ def _parsed(stored: dict[str, Any], path: Path) -> Record:
     if stored["format"] == 1:
         for part, defaults in _FORMAT_1.items():
             stored[part] = {name: value for name, value in stored[part].items() if value != defaults.get(name)}
-    stored.setdefault("missing_tiles", [])
+    stored = {"missing_tiles": [], "files": {}} | stored
     return Record(**{each.name: stored[each.name] for each in fields(Record) if each.name != "format"})
 
 

@@ -1,10 +1,12 @@
 """`rspipe mosaic`."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
 from rspipe.cli.options import common, preprocessing
+from rspipe.cli.options.regions import by_region
 from rspipe.settings.mosaic import MosaicSettings
 from rspipe.settings.preprocessing import Compression
 
@@ -14,6 +16,7 @@ from rspipe.settings.preprocessing import Compression
 @common.output(None, "Boxes: .gpkg .shp .geojson .kml .kmz .csv .xlsx; DOTA: .txt or a folder. Rasters: .tif .vrt.")
 @click.option("--crs", metavar="CRS", help="Of an export or a raster, such as EPSG:4538.")
 @click.option("--points", is_flag=True, help="Export a point at each turbine's foot, not its box.")
+@by_region
 @click.option("--resolution", type=float, show_default="the finest", help="Of a raster mosaic, in metres.")
 @preprocessing.compress
 @common.threads
@@ -30,6 +33,7 @@ def mosaic(
     threads: int | None,
     overwrite: bool,
     as_json: bool,
+    **regions: Any,
 ) -> None:
     """Join GeoPackages without duplicates, or rasters into one.
 
@@ -38,6 +42,6 @@ def mosaic(
     """
     from rspipe.mosaic.files import write_mosaic
 
-    settings = MosaicSettings(crs, resolution, compress, points)
+    settings = MosaicSettings(crs, resolution, compress, points, **regions)
     facts = write_mosaic(inputs, output, settings, threads=threads, overwrite=overwrite)
     common.show(output, {"output": output, **facts}, as_json)

@@ -13,8 +13,9 @@ from geopandas.array import GeometryArray
 from rspipe.core.detections import Detections
 from rspipe.inventory.evidence import ALIGNED, WITHDRAWN, Evidence, Scene
 from rspipe.inventory.journal import Conflict, Entry, by_column, overruled, standing
+from rspipe.inventory.regions import region_table
 from rspipe.inventory.rows import Rows, compute_rows
-from rspipe.inventory.schema import OURS
+from rspipe.inventory.schema import GONE, NEW, OURS, is_counted
 from rspipe.inventory.table import Table, objects, rows_of
 
 
@@ -54,6 +55,21 @@ class Inventory(Detections):
         return self.evidence.cells.get("review", {})
 
     @property
+    def counted(self) -> GeoDataFrame:
+        """The objects that are neither rejected nor false."""
+        return self.boxes[is_counted(self.boxes)]
+
+    @property
+    def present(self) -> GeoDataFrame:
+        """Those of them that are not gone."""
+        return self.boxes[is_counted(self.boxes) & (self.boxes.get("change") != GONE)]
+
+    @functools.cached_property
+    def regions(self) -> pd.DataFrame | None:
+        """The table by region, if it has regions."""
+        return region_table(self.rows.cells, self.evidence.regions) if self.evidence.regions else None
+
+    @property
     def failures(self) -> list[str]:
         """A line for each scene that failed, or whose file is damaged."""
         return [*self.evidence.failures, *self.evidence.damaged]
@@ -63,6 +79,9 @@ class Inventory(Detections):
         """Its counts in a line."""
         false = int((self.kept["review"] == "false").sum())
         counts = f"{len(self.kept) - false} kept, {f'{false} false, ' * bool(false)}{len(self.rejected)} rejected"
+        is_in, change = is_counted(self.rows.cells), self.rows.cells.get("change")
+        changed = [f"{count} {name}" for name in (NEW, GONE) if (count := (is_in & (change == name)).sum())]
+        counts += f"; of those kept, {' and '.join(changed)}" if changed else ""
         return f"{counts}; {self.changes}" if self.changes else counts
 
     @functools.cached_property
@@ -82,6 +101,12 @@ class Inventory(Detections):
         seen["review"][np.isin(seen["sighting"], self.rows.doubted)] = "false"
         return pd.DataFrame(as_columns(Table({name: seen[name] for name in seen if name not in ALIGNED})))
 
+    @functools.cached_property
+    def absences(self) -> pd.DataFrame:
+        """The `scene` and `date` that show a place empty before its object was built, or after it was removed."""
+        found = self.rows.absences or {name: np.empty(0, int) for name in ("id", "scene", "date", "picture")}
+        return pd.DataFrame(found)
+
     def pictures(self, sightings: Iterable[int]) -> dict[int, bytes]:
         """The JPEG of each of these sightings that has one."""
         return pictures_of(self.evidence, sightings)
@@ -94,7 +119,17 @@ def inventory_of(evidence: Evidence, rows: Rows | None = None, **more: Any) -> I
     columns = as_columns(Table({name: rows.cells[name] for name in names}))
     boxes = GeoDataFrame(columns | {"geometry": GeometryArray(rows.cells["geometry"].copy(), evidence.crs)})
     scenes = scene_table(shown_scenes(evidence, rows), evidence)
-    return Inventory(boxes, scenes, _Chips(evidence, rows), evidence=evidence, rows=rows, **more)
+    return Inventory(boxes, scenes, _Chips(evidence, rows), _coverage(evidence), evidence=evidence, rows=rows, **more)
+
+
+def _coverage(evidence: Evidence) -> GeoDataFrame | None:
+    rows = [
+        (name, scene.facts.get("date"), scene.coverage.proves_absence, scene.coverage.clear)
+        for name, scene in sorted(evidence.scenes.items())
+        if scene.coverage and scene.made_us
+    ]
+    columns = ["scene", "date", "proves_absence", "geometry"]
+    return GeoDataFrame(rows, columns=columns, crs=evidence.crs) if rows else None
 
 
 def shown_scenes(evidence: Evidence, rows: Rows) -> dict[str, Scene]:

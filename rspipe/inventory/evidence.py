@@ -11,7 +11,7 @@ import numpy as np
 import shapely
 from pyproj import CRS
 
-from rspipe.core.crs import reproject
+from rspipe.core.crs import LONLAT, is_on_earth, reproject
 from rspipe.inventory.journal import BY_DEFAULT, Entry, by_column, in_order, standing
 from rspipe.inventory.schema import COLUMNS
 from rspipe.inventory.table import Table, objects, rows_of
@@ -36,18 +36,47 @@ SIGHTING_TYPES: dict[str, type] = {
 """`sighting` is a key that is the same in every file, and `id` is that of the object in this one."""
 
 
+CONTEXT_TYPES: dict[str, type] = {
+    "id": np.int64,
+    "farm": float,
+    **dict.fromkeys(("change", "built_after", "removed_before", "region"), object),
+}
+
+FIRST_EMPTY_PICTURE = 2**62
+"""Pictures of empty places have the keys from here on. Those of sightings are lower."""
+
+
+class Coverage(NamedTuple):
+    """What a scene says of the places where it has no sighting. See `Detections`; `weak` is (n, 2) in degrees."""
+
+    clear: shapely.Geometry | None
+    proves_absence: bool
+    weak: np.ndarray
+
+
+class Regions(NamedTuple):
+    """Areas in degrees, each with a name of its own. Their table counts the changes `since` a date."""
+
+    names: np.ndarray
+    shapes: np.ndarray
+    seen_share: np.ndarray
+    since: str | None
+
+
 class Scene(NamedTuple):
     """A row of the layer `scenes`.
 
     Attributes:
         made_us: When its result was made; 0 once the scene has been taken out.
         facts, notes: The cells of rspipe's columns, and of an analyst's.
+        coverage: None for a result of release 0.1.0, which knew no clouds.
     """
 
     made_us: int
     footprint: shapely.Geometry | None = None
     facts: Mapping[str, Any] = {}
     notes: Mapping[str, Any] = {}
+    coverage: Coverage | None = None
 
     @property
     def is_second_hand(self) -> bool:
@@ -85,6 +114,11 @@ def no_ids() -> Table:
     return Table({name: np.empty(0, np.int64) for name in ("id", "issued_us", "former")})
 
 
+def no_context() -> Table:
+    """For each `id`, what `context.py` last computed."""
+    return Table({name: np.empty(0, kind) for name, kind in CONTEXT_TYPES.items()})
+
+
 @dataclass(frozen=True)
 class Evidence:
     """All that a GeoPackage keeps.
@@ -97,6 +131,8 @@ class Evidence:
         sources: For a run's folder, the stamp of each scene's file when it was last merged.
         failures, damaged: A line for each scene of that folder that failed, and for each file that cannot be read.
         format: That of the file which it was read from.
+        context: See `no_context`. It is computed anew, but for the farms, if the evidence `is_whole`.
+        is_whole: If not, it holds some of an inventory's objects only.
     """
 
     crs: CRS | None
@@ -112,6 +148,9 @@ class Evidence:
     failures: Sequence[str] = ()
     damaged: Sequence[str] = ()
     format: int | None = None
+    regions: Regions | None = None
+    context: Table = field(default_factory=no_context)
+    is_whole: bool = True
 
     @functools.cached_property
     def acts(self) -> dict[int, list[Entry]]:
@@ -148,18 +187,34 @@ class Evidence:
             for name, entry in self.journal.items()
             if not keys.isdisjoint(entry.sightings)
         }
-        return replace(self, sightings=sightings, journal=journal)
+        return replace(self, sightings=sightings, journal=journal, is_whole=False)
 
     def of_objects(self, ids: Collection[int]) -> Self:
         """With the sightings of these objects."""
         return self.only(np.isin(self.sightings["id"], list(ids)))
 
+    def with_scenes(self, scenes: Mapping[str, Scene]) -> Self:
+        """With these rows of the layer `scenes`. Each keeps its coverage."""
+        known = {name: scene.coverage for name, scene in self.scenes.items()}
+        renewed = {name: scene._replace(coverage=known.get(name)) for name, scene in scenes.items()}
+        return replace(self, scenes={**self.scenes, **renewed})
+
     def to_crs(self, crs: CRS | None) -> Self:
         """The same on another map."""
         if self.crs == crs:
             return self
-        shapes = np.concatenate([objects(each.footprint for each in self.scenes.values()), self.sightings["geometry"]])
-        footprints, boxes = np.split(reproject(shapes, self.crs, crs, bend=False), [len(self.scenes)])
-        moved = zip(self.scenes.items(), footprints, strict=True)
-        scenes = {name: scene._replace(footprint=footprint) for (name, scene), footprint in moved}
-        return replace(self, crs=crs, sightings=self.sightings.but(geometry=boxes), scenes=scenes)
+        areas = objects(
+            area for each in self.scenes.values() for area in (each.footprint, each.coverage and each.coverage.clear)
+        )
+        shapes = reproject(np.concatenate([areas, self.sightings["geometry"]]), self.crs, crs, bend=False)
+        scenes = {
+            name: scene._replace(footprint=footprint, coverage=scene.coverage and scene.coverage._replace(clear=clear))
+            for (name, scene), (footprint, clear) in zip(
+                self.scenes.items(), shapes[: len(areas)].reshape(-1, 2), strict=True
+            )
+        }
+        return replace(self, crs=crs, sightings=self.sightings.but(geometry=shapes[len(areas) :]), scenes=scenes)
+
+    def in_degrees(self) -> Self:
+        """In EPSG:4326, unless it is of plain images."""
+        return self.to_crs(CRS(LONLAT)) if is_on_earth(self.crs) else self

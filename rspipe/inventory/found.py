@@ -73,6 +73,8 @@ def cell_value(column: str, value: Any) -> Any:
     """A cell as the inventory takes it. Raises ValueError for text where a number belongs."""
     if column in ("status", "review"):  # as typed where there is no drop-down
         return str(value or "").strip().lower() or {"status": None, "review": "unreviewed"}[column]
+    if column == "change":
+        return str(value or "").strip().lower() or None
     if column == "reason":
         return str(value or "")
     if column not in OURS or value is None:
@@ -135,6 +137,7 @@ def _entries(
 ) -> Iterator[Entry]:
     filled = {name: pd.notna(values) for name, values in theirs.items()}
     filled |= {"review": boxes["review"] != "unreviewed", "geometry": boxes["state"] == DRAWN}
+    filled["change"] = filled["geometry"] & pd.notna(boxes.get("change", np.nan))
     cells = {(int(id_), name): time for name, rows in filled.items() for id_ in boxes["id"][rows]} | dict(edits)
     rows = {id_: row for row, id_ in enumerate(boxes["id"].tolist())}
     for (id_, name), when in cells.items():

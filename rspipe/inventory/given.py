@@ -9,11 +9,11 @@ import pandas as pd
 import shapely
 from geopandas import GeoDataFrame
 
-from rspipe.core.detections import Detections
+from rspipe.core.detections import Detections, in_crs
 from rspipe.core.errors import SettingError
 from rspipe.inventory.computed import Inventory, scene_table, shown_scenes
 from rspipe.inventory.edits import Edits, with_edits
-from rspipe.inventory.evidence import Evidence, Field, Scene
+from rspipe.inventory.evidence import Coverage, Evidence, Field, Scene
 from rspipe.inventory.found import evidence_of
 from rspipe.inventory.journal import as_text, now_us
 from rspipe.inventory.rows import compute_rows
@@ -34,7 +34,7 @@ def evidence_in(detections: Detections) -> Evidence:
         return _as_changed(detections, table, fields, time_us)
     if "id" not in table or not (boxes["id"].is_unique and (table["id"] > 0).all()):
         table["id"] = np.arange(1, len(boxes) + 1)
-    scenes = scenes_in(detections.scenes, time_us)
+    scenes = _with_coverage(scenes_in(detections.scenes, time_us), detections)
     origin, time = (sorted(scenes), time_us), as_text(time_us)
     how: dict[str, Any] = {"fields": fields, "chips": detections.chips, "is_merged": "seen_in" in table}
     return evidence_of(table, boxes.crs, scenes, origin=origin, time=time, **how)
@@ -53,13 +53,23 @@ def scenes_in(table: GeoDataFrame, made_us: int, noted: Mapping[str, Field] | No
     return scenes
 
 
+def _with_coverage(scenes: dict[str, Scene], found: Detections) -> dict[str, Scene]:
+    if found.coverage is None:
+        return scenes
+    weak = pd.DataFrame(columns=["scene", "lon", "lat"]) if found.weak is None else found.weak
+    lonlat, rows = weak[["lon", "lat"]].to_numpy(float), weak.groupby("scene").indices
+    table = in_crs(found.coverage, found.boxes.crs)
+    for name, clear, proves in zip(table["scene"], table.geometry, table["proves_absence"], strict=True):
+        if name in scenes:
+            scenes[name] = scenes[name]._replace(coverage=Coverage(clear, bool(proves), lonlat[rows.get(name, [])]))
+    return scenes
+
+
 def _as_changed(inventory: Inventory, now: Table, fields: dict[str, Field], time_us: int) -> Evidence:
     evidence = inventory.evidence.to_crs(inventory.boxes.crs)
     was = compute_rows(evidence)
     if not scene_table(shown_scenes(evidence, was), evidence).equals(inventory.scenes):
-        evidence = replace(
-            evidence, scenes={**evidence.scenes, **scenes_in(inventory.scenes, time_us, evidence.scene_fields)}
-        )
+        evidence = evidence.with_scenes(scenes_in(inventory.scenes, time_us, evidence.scene_fields))
     evidence = replace(evidence, fields={name: evidence.fields.get(name, field) for name, field in fields.items()})
     ids = np.nan_to_num(now["id"]).astype(np.int64)
     rows = np.where(pd.Index(ids).duplicated(), -1, rows_of(was.cells["id"], ids))

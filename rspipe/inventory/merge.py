@@ -14,6 +14,7 @@ from rspipe.inventory.drawn import join_drawn
 from rspipe.inventory.evidence import ALIGNED, SIGHTING_TYPES, Evidence, Field
 from rspipe.inventory.given import evidence_in
 from rspipe.inventory.grouping import group
+from rspipe.inventory.regions import with_regions
 from rspipe.inventory.schema import folded
 from rspipe.inventory.shapes import crs_of
 from rspipe.inventory.table import Table, codes, rows_of
@@ -71,7 +72,16 @@ def join(
     claims = held.but(object=objects[held["row"]], was_shown=held["was_shown"] & ~held["was_overlooked"])
     claims = claims.at(np.isin(held["part"], list(issued)))
     numbers, table = ids.assign(objects, claims, issued, journal.now_us(), 0 if base else None)
-    return replace(evidence, sightings=seen.but(id=numbers), ids=table)
+    evidence = replace(evidence, sightings=seen.but(id=numbers), ids=table)
+    return _with_context(evidence, parts, inputs) if across_scenes else evidence
+
+
+def _with_context(evidence: Evidence, parts: Sequence[Evidence], inputs: Sequence[Evidence]) -> Evidence:
+    """With the farms of the first inventory, since another's numbers would clash; and with the latest regions."""
+    first, ids = parts[0], evidence.ids
+    issued_us = [table["issued_us"][rows_of(table["id"], first.context["id"])] for table in (first.ids, ids)]
+    regions = next((part.regions for part in (*inputs, first) if part.regions), None)
+    return with_regions(replace(evidence, context=first.context.at(np.equal(*issued_us))), regions)
 
 
 def _age(part: Evidence) -> int:

@@ -53,4 +53,4 @@ def judged(evidence: Evidence, settings: RuleSettings, facts: Mapping[str, Any] 
     renewed = scenes_in(result.scenes, 0, evidence.scene_fields)
     # It goes before the result that it was made from, but not before a later search of the scene.
     renewed = {name: scene._replace(made_us=scenes[name].made_us + 1) for name, scene in renewed.items()}
-    return replace(evidence, sightings=seen, scenes={**evidence.scenes, **renewed})
+    return replace(evidence, sightings=seen).with_scenes(renewed)

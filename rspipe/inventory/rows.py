@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-import shapely
 
 from rspipe.core.crs import near_longitude
 from rspipe.core.detections import STATUSES
 from rspipe.detection.surroundings import WHOLE_SHARE
 from rspipe.inventory import shapes
-from rspipe.inventory.evidence import DRAWN, WITHDRAWN, Evidence
+from rspipe.inventory.context import computed_context, context_cells, stored_context
+from rspipe.inventory.evidence import DRAWN, WITHDRAWN, Evidence, no_context
 from rspipe.inventory.found import CONFIRMED_REASON, DELETED_REASON
 from rspipe.inventory.journal import DELETED
 from rspipe.inventory.schema import COLUMNS, SEPARATOR, folded
@@ -29,18 +29,23 @@ class Rows(NamedTuple):
         cells: rspipe's columns, the analysts' and `geometry`.
         best: The key of the sighting that each row shows.
         doubted: The keys of sightings that are false in their scene's file, although their object is not.
+        context: As it is computed, before analysts overrule it. Empty unless the inventory is merged.
+        absences: See `find_changes`. None unless it is also whole.
     """
 
     cells: Table
     best: np.ndarray
     doubted: list[int]
+    context: Table
+    absences: Table | None
 
 
 def compute_rows(evidence: Evidence) -> Rows:
     """Every object that a scene still sees, or that an analyst has worked on."""
     seen, doubted = evidence.sightings.at(evidence.shown), _doubted(evidence)
     # A sighting counts for its object unless it is behind the object's best in one of these.
-    behind = 4 * (seen["state"] == WITHDRAWN) + 2 * np.isin(seen["sighting"], doubted) + (seen["status"] == "rejected")
+    is_doubted = np.isin(seen["sighting"], doubted)
+    behind = 4 * (seen["state"] == WITHDRAWN) + 2 * is_doubted + (seen["status"] == "rejected")
     order = np.lexsort([*reversed(_ranks(seen)), behind, seen["id"]])
     _, firsts, owners = np.unique(seen["id"][order], return_index=True, return_inverse=True)
     best = order[firsts]
@@ -56,7 +61,14 @@ def compute_rows(evidence: Evidence) -> Rows:
         cells["former_id"] = np.where(former > 0, former, np.nan)
     cells.update({name: np.full(cells.size, None) for name in evidence.fields})
     _apply_journal(cells, evidence)
-    return Rows(cells, seen["sighting"][best], doubted)
+    context, absences = no_context(), None
+    if evidence.is_merged:
+        if evidence.is_whole:
+            context, absences = computed_context(evidence, cells, seen, ~is_doubted)
+        else:
+            context = stored_context(evidence, cells["id"])
+        cells.update(context_cells(context, cells, evidence))
+    return Rows(cells, seen["sighting"][best], doubted, context, absences)
 
 
 def _ranks(seen: Table) -> list[np.ndarray]:
@@ -86,8 +98,7 @@ def _place(cells: Table, seen: Table, owners: np.ndarray) -> None:
     np.add.at(shifts, owners[chosen], np.nan_to_num(apart[chosen]))
     shifts /= np.bincount(owners[chosen], minlength=cells.size).clip(1)[:, None]
     moved = shifts.any(axis=1)
-    each = np.repeat(shifts[moved], shapely.get_num_coordinates(cells["geometry"][moved]), axis=0)
-    cells["geometry"][moved] = shapely.transform(cells["geometry"][moved], lambda xy: xy + each)
+    cells["geometry"][moved] = shapes.shifted(cells["geometry"][moved], shifts[moved])
     cells["lon"][moved], cells["lat"][moved] = near_longitude(lonlat + shifts, 0)[moved].round(8).T
     cells["position_error_m"] = np.where(np.isfinite(least_m), least_m, cells["position_error_m"])
 

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Container, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,8 @@ from rspipe.scene.columns import SCENE_COLUMNS
 COLUMNS = {column.name: column for column in SCENE_COLUMNS}
 """Those of every file."""
 
+CHANGES = NEW, GONE, STANDING, UNKNOWN = "new", "gone", "standing", "unknown"
+
 MERGED_COLUMNS = {
     column.name: column
     for column in (
@@ -23,6 +26,13 @@ MERGED_COLUMNS = {
         Column("first_date", "First seen", "The earliest of their dates", dtype="str"),
         Column("last_date", "Last seen", "The latest", dtype="str"),
         Column("seen_in", "Seen in", "Their names", dtype="str"),
+        Column("change", "Change", "Over the dates: " + ", ".join(f"`{name}`" for name in CHANGES), dtype="str"),
+        Column("built_after", "Built after", "The last date on which its place was seen empty before", dtype="str"),
+        Column("built_before", "Built before", "The date on which it was then first seen", dtype="str"),
+        Column("removed_after", "Removed after", "The date on which one that is gone was last seen", dtype="str"),
+        Column("removed_before", "Removed before", "The first on which its place was then seen empty", dtype="str"),
+        Column("farm", "Farm", "The number of its group of turbines, which it keeps", dtype="Int64"),
+        Column("region", "Region", "With `--regions`: the one that it stands in", dtype="str"),
         Column("former_id", "Former id", "The id that it had until two inventories were joined", dtype="Int64"),
     )
 }
@@ -35,6 +45,11 @@ HEADINGS = {name: column.heading for name, column in OURS.items()}
 
 SEPARATOR = "; "
 """Between the names in `seen_in`."""
+
+
+def is_counted(cells: Any) -> Any:
+    """Which rows of a table of boxes are in the inventory: those that are neither rejected nor false."""
+    return (cells["status"] != "rejected") & (cells["review"] != "false")
 
 
 @functools.cache

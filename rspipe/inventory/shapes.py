@@ -67,6 +67,12 @@ def position_after(
     return standing_in(both.at([1]), lonlat[None])[0].round(8)
 
 
+def shifted(shapes: np.ndarray, shifts: np.ndarray) -> np.ndarray:
+    """Each shape, moved by its row of `shifts`."""
+    each = np.repeat(shifts, shapely.get_num_coordinates(shapes), axis=0)
+    return shapely.transform(shapes, lambda xy: xy + each)
+
+
 def is_same(one: shapely.Geometry | None, other: shapely.Geometry | None) -> bool:
     """Whether two shapes differ only as another program would rewrite them: in rounding, direction or type."""
     if one is None or other is None:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from rspipe.inventory.evidence import CURRENT, DRAWN, WITHDRAWN, Evidence, Scene
+from rspipe.inventory.evidence import CURRENT, DRAWN, WITHDRAWN, Coverage, Evidence, Scene
 from rspipe.inventory.recognising import Result, same_sightings
 from rspipe.inventory.table import Table
 
@@ -101,4 +101,15 @@ def _withdraw(seen: Table, rows: np.ndarray, new: Scene, old: Scene, *, adds: bo
     seen["state"][rows[shapely.within(seen["geometry"][rows], new.footprint)]] = WITHDRAWN
     if shapely.equals_exact(new.footprint, old.footprint):
         return new
-    return new._replace(footprint=shapely.union_all(shapely.make_valid([new.footprint, old.footprint])))
+    footprint = shapely.union_all(shapely.make_valid([new.footprint, old.footprint]))
+    return new._replace(footprint=footprint, coverage=_joined(new, old))
+
+
+def _joined(new: Scene, old: Scene) -> Coverage | None:
+    """What the new result saw clear, and the old one outside it."""
+    if not (new.coverage and old.coverage and new.coverage.proves_absence <= old.coverage.proves_absence):
+        return new.coverage
+    ours, theirs, footprint = shapely.make_valid([new.coverage.clear, old.coverage.clear, new.footprint])
+    parts = shapely.get_parts(shapely.union_all([ours, shapely.difference(theirs, footprint)]))
+    weak = np.unique(np.vstack([new.coverage.weak, old.coverage.weak]), axis=0)
+    return new.coverage._replace(clear=shapely.multipolygons(parts[shapely.area(parts) > 0]), weak=weak)

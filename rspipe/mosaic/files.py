@@ -5,6 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
+from rspipe.batch.empty_places import picture_empty_places
 from rspipe.core.errors import SettingError
 from rspipe.core.progress import track
 from rspipe.inventory import exports
@@ -12,6 +15,7 @@ from rspipe.inventory.computed import inventory_of
 from rspipe.inventory.evidence import Evidence
 from rspipe.inventory.folder import check_alike, evidence_at, join_all
 from rspipe.inventory.geopackage.write import check_geopackage, tell_conflicts, write_joined
+from rspipe.inventory.regions import by_regions
 from rspipe.inventory.runs import merged_file
 from rspipe.io.output import check_output
 from rspipe.mosaic.dota import write_dota
@@ -23,6 +27,7 @@ log = logging.getLogger(__name__)
 _RASTERS = (".tif", ".tiff", ".vrt")
 _EXPORTS = tuple(exports.WRITERS)
 _DOTA = (".txt", "")
+_MOST_REGIONS_SHOWN = 40
 
 
 def write_mosaic(
@@ -53,7 +58,7 @@ def write_mosaic(
         exports.check_export(output, overwrite=overwrite, inputs=files)
     elif suffix:
         (check_geopackage if suffix == ".gpkg" else check_output)(output, overwrite=overwrite, inputs=files)
-    parts: dict[Path, Evidence] = {}
+    with_regions, parts = by_regions(settings), dict[Path, Evidence]()
     for path in track(paths, "Reading", len(paths)):
         # An export needs the ids of a folder's new objects to be stored, but nothing of a file.
         for_keeps = bool(merged_file(path)) if is_export else suffix == ".gpkg"
@@ -61,19 +66,32 @@ def write_mosaic(
     if suffix in _DOTA:
         return {"scenes": write_dota(list(map(inventory_of, parts.values())), output, overwrite, in_folder=not suffix)}
     if is_export:
-        inventory = inventory_of(join_all(parts))
+        inventory = inventory_of(with_regions(join_all(parts)))
         exports.export(inventory, output, crs=settings.crs, points=settings.points)
         tell_conflicts(output, inventory.conflicts)
         log.info("%s: %d objects", output.name, len(exports.exported(inventory)))
     else:
         check_alike(parts)
-        inventory = write_joined(list(parts.values()), output, across_scenes=True)
+        inventory = write_joined(list(parts.values()), output, across_scenes=True, then=with_regions)
+        picture_empty_places(inventory, output, threads)
         log.info("%s: %s", output.name, inventory.summary)
-    return {"scenes": len(inventory.scenes), **inventory.counts(), "conflicts": list(map(str, inventory.conflicts))}
+    facts = {"scenes": len(inventory.scenes), **inventory.counts(), "conflicts": list(map(str, inventory.conflicts))}
+    return facts if inventory.regions is None else facts | {"regions": _told(inventory.regions, inventory.counted)}
+
+
+def _told(table: pd.DataFrame, counted: pd.DataFrame) -> list[dict[str, Any]]:
+    """Show the table by region, and return its rows."""
+    table = table.drop(columns="since")
+    log.info("%s", table.to_string(index=False, max_rows=_MOST_REGIONS_SHOWN))
+    if outside := (~counted["region"].isin(table["region"])).sum():
+        log.warning("%d of %d objects lie in no region, and so are not in the table.", outside, len(counted))
+    return table.to_dict("records")
 
 
 def _check_settings(settings: MosaicSettings, suffix: str) -> None:
     if suffix not in _RASTERS and (settings.resolution or settings.compress != MosaicSettings.compress):
         raise SettingError("--resolution and --compress are for rasters")
+    if suffix in (*_RASTERS, *_DOTA) and (settings.regions or settings.since):
+        raise SettingError("--regions and --since are for an inventory or its export, not for rasters or DOTA text")
     if suffix not in _EXPORTS and (settings.points or (settings.crs and suffix not in _RASTERS)):
         raise SettingError(f"--points, and --crs for boxes, need one of {', '.join(_EXPORTS)}")

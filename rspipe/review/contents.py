@@ -8,8 +8,11 @@ import numpy as np
 import pandas as pd
 from geopandas import GeoDataFrame
 
+from rspipe.core.crs import LONLAT
+from rspipe.core.detections import in_crs
 from rspipe.inventory.computed import Inventory
 from rspipe.inventory.schema import HEADINGS
+from rspipe.review.areas import clear_rings, region_data
 from rspipe.review.places import is_geographic, locate
 from rspipe.turbines.bounds import PAPER_FEATURES
 
@@ -26,9 +29,11 @@ def page_data(inventory: Inventory) -> tuple[dict[str, Any], pd.DataFrame]:
     """The data for `as_json`, and the sightings in the page's order: by the `row` of their box, from the earliest."""
     boxes = _by_doubt(inventory.boxes)
     footprints = inventory.scenes.dropna(subset="scene").drop_duplicates("scene")
+    footprints = in_crs(footprints, LONLAT) if is_geographic(boxes) else footprints
     places, rings = locate(boxes, footprints)
-    scenes = list(map(_scene, footprints.to_dict("records"), rings))
-    sightings = _sightings(inventory.sightings, boxes["id"], footprints["scene"])
+    clear = clear_rings(inventory, footprints["scene"].tolist(), rings)
+    scenes = list(map(_scene, footprints.to_dict("records"), map(rings, footprints.geometry), clear))
+    sightings = _sightings(inventory, boxes["id"], footprints["scene"])
     bounded = [name for scene in scenes for limits in scene["thresholds"].values() for name in limits]
     features = [name for name in dict.fromkeys([*_PLOTTED, *bounded]) if name in sightings and sightings[name].count()]
     data = {
@@ -38,6 +43,7 @@ def page_data(inventory: Inventory) -> tuple[dict[str, Any], pd.DataFrame]:
         "geographic": is_geographic(boxes),
         "sightings": {name: _shortened(sightings[name]) for name in [*_OF_SIGHTINGS, *features]},
         "scenes": scenes,
+        **region_data(inventory, rings),
         "features": features,
         "failures": inventory.failures,
         "headings": HEADINGS,
@@ -85,9 +91,12 @@ def _shortened(column: pd.Series) -> pd.Series:
     return column.map(str, na_action="ignore") if column.dtype == object else column  # An analyst's can hold anything.
 
 
-def _sightings(sightings: pd.DataFrame, ids: pd.Series, scenes: pd.Series) -> pd.DataFrame:
-    """`scene` becomes a row of `scenes`, or -1."""
-    seen = pd.DataFrame(sightings[sightings["state"] != "drawn"])
+def _sightings(inventory: Inventory, ids: pd.Series, scenes: pd.Series) -> pd.DataFrame:
+    """With the absences, whose status is "empty". `scene` becomes a row of `scenes`, or -1."""
+    seen = inventory.sightings[inventory.sightings["state"] != "drawn"]
+    if len(empty := inventory.absences):
+        empty = empty[["id", "scene", "date"]].assign(sighting=empty["picture"], status="empty", best=False)
+        seen = pd.concat([seen, empty], ignore_index=True)
     seen = seen.assign(
         row=pd.Index(ids).get_indexer(seen["id"]),
         scene=pd.Index(scenes).get_indexer(seen["scene"]),
@@ -105,11 +114,11 @@ def _acts(inventory: Inventory) -> dict[str, dict[int, Any]]:
     return {"signatures": signatures, "conflicts": conflicts}
 
 
-def _scene(row: dict[str, Any], rings: list[Any]) -> dict[str, Any]:
+def _scene(row: dict[str, Any], rings: list[Any], clear: list[Any]) -> dict[str, Any]:
     """`thresholds` holds, by class and by feature, the lowest and highest value that passes; None for an open side."""
     facts = {name: str(row[name]) for name in _OF_SCENES if pd.notna(row.get(name))}
     stored: dict[str, Any] = {
         name: json.loads(row[name], parse_constant=lambda infinity: None) if isinstance(row.get(name), str) else {}
         for name in ("thresholds", "timings")
     }
-    return {"name": row["scene"], "rings": rings, **facts, **stored}
+    return {"name": row["scene"], "rings": rings, "clear": clear, **facts, **stored}

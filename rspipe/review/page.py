@@ -6,29 +6,41 @@ from pathlib import Path
 
 import pandas as pd
 
-from rspipe.inventory.computed import Inventory
-from rspipe.inventory.folder import read_inventory
+from rspipe.inventory.computed import Inventory, inventory_of
+from rspipe.inventory.folder import evidence_at, join_all, read_inventory
+from rspipe.inventory.regions import by_regions
 from rspipe.io.output import check_output, writing
 from rspipe.review.contents import as_json, page_data
 from rspipe.review.template import render
+from rspipe.settings.regions import RegionSettings
 
 PICTURE_BYTES = 100 * 2**20
 """Of JPEG in one file, for the most doubtful boxes. A browser is slow to open more."""
 
 BOXES_WITH_EVERY_DATE = 2000
-"""The most doubtful. The others have one picture each."""
+"""The most doubtful. The others have one picture each, unless they are new or gone."""
 
 _AT_ONCE = 500
 _LEFT_OUT = "-\n"
 
 
-def write_report(source: str | Path, output: str | Path | None = None, *, overwrite: bool = False) -> Path:
+def write_report(
+    source: str | Path,
+    output: str | Path | None = None,
+    settings: RegionSettings | None = None,
+    *,
+    overwrite: bool = False,
+) -> Path:
     """Write the page of a GeoPackage or a run's folder, and return its path: by default `<name>.html`, here."""
     source = Path(source)
     name = source.resolve().name if source.is_dir() else source.name
     output = Path(output or f"{name if source.is_dir() else source.stem}.html")
     check_output(output, overwrite=overwrite, inputs=source.glob("*.gpkg") if source.is_dir() else [source])
-    write_page(read_inventory(source), output, title=name)
+    if settings and (settings.regions or settings.since):
+        inventory = inventory_of(by_regions(settings)(join_all(evidence_at(source))))
+    else:
+        inventory = read_inventory(source)
+    write_page(inventory, output, title=name)
     return output
 
 
@@ -43,7 +55,8 @@ def write_page(inventory: Inventory, path: Path, *, title: str) -> None:
 def _picture_lines(inventory: Inventory, sightings: pd.DataFrame) -> Iterator[str]:
     """A line of base 64 for each sighting, which is empty if it has no picture."""
     keys = sightings["sighting"].to_numpy()
-    is_wanted = (sightings["best"] | (sightings["row"] < BOXES_WITH_EVERY_DATE)).to_numpy()
+    has_changed = sightings["id"].isin(inventory.absences["id"])
+    is_wanted = (sightings["best"] | has_changed | (sightings["row"] < BOXES_WITH_EVERY_DATE)).to_numpy()
     room = PICTURE_BYTES
     for start in range(0, len(keys), _AT_ONCE):
         some, wanted = keys[start : start + _AT_ONCE], is_wanted[start : start + _AT_ONCE]

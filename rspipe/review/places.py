@@ -1,5 +1,6 @@
 """Where boxes and scenes lie on the page's map: in longitude and latitude, or in the pixels of a plain image."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,9 @@ from rspipe.core.boxes import corners_of, enclosing
 from rspipe.core.crs import LONLAT
 from rspipe.core.detections import in_crs
 
+Rings = Callable[[shapely.Geometry | None], list[Any]]
+"""From an area, in degrees unless it is of a plain image, to its outlines and those of its holes."""
+
 _DEGREE_DIGITS = 6  # a tenth of a metre
 _PIXEL_DIGITS = 2
 
@@ -20,8 +24,8 @@ def is_geographic(boxes: GeoDataFrame) -> bool:
     return boxes.crs is not None and not boxes.crs.is_engineering
 
 
-def locate(boxes: GeoDataFrame, scenes: GeoDataFrame) -> tuple[dict[str, Any], list[list[Any]]]:
-    """The boxes' places, and the rings of each scene's footprint.
+def locate(boxes: GeoDataFrame, scenes: GeoDataFrame) -> tuple[dict[str, Any], Rings]:
+    """The boxes' places, and what puts an area on the same map.
 
     A place is `x` and `y`, the `offsets` from there to the box's four corners, and the `reach` of the furthest. Those
     two are whole numbers of a `unit`, which takes a third of the text. A feature without a shape may have no place.
@@ -43,7 +47,10 @@ def locate(boxes: GeoDataFrame, scenes: GeoDataFrame) -> tuple[dict[str, Any], l
     points = on_map(points)
     offsets = np.nan_to_num((on_map(corners) - points[:, None]) * 10**digits).round().astype(int).reshape(-1, 8)
     places = {"x": points[:, 0], "y": points[:, 1], "offsets": offsets.ravel(), "reach": np.abs(offsets).max(axis=1)}
-    rings = [[on_map(ring).tolist() for ring in _rings(footprint)] for footprint in scenes.geometry]
+
+    def rings(area: shapely.Geometry | None) -> list[Any]:
+        return [on_map(shapely.get_coordinates(ring)).tolist() for ring in shapely.get_rings(shapely.get_parts(area))]
+
     return {name: pd.Series(values) for name, values in places.items()} | {"unit": 10**-digits}, rings
 
 
@@ -55,7 +62,3 @@ def _corners(shapes: np.ndarray) -> np.ndarray:
     corners[is_box] = corners_of(shapes[is_box])
     corners[has_area & ~is_box] = enclosing(shapes[has_area & ~is_box])
     return corners
-
-
-def _rings(footprint: shapely.Geometry | None) -> list[np.ndarray]:
-    return list(map(shapely.get_coordinates, shapely.get_rings(shapely.get_parts(footprint))))

@@ -67,7 +67,7 @@ def routes(source: Path, analyst: str) -> Blueprint:
 
 
 def _checked(act: Any) -> tuple[int, dict[str, str | None]]:
-    """`record` checks the names and the verdict."""
+    """`record` checks the names and the values."""
     id_, values = (act.get("id"), act.get("values")) if isinstance(act, dict) else (None, None)
     is_text = isinstance(values, dict) and all(isinstance(each, str | None) for each in values.values())
     if not (is_text and values and isinstance(id_, int) and 0 <= id_ <= _LARGEST_KEY):

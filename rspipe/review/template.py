@@ -6,6 +6,7 @@ from typing import Any
 import jinja2
 
 from rspipe.core.version import __version__
+from rspipe.inventory.geopackage.styles import CHANGE_COLOURS
 from rspipe.review.states import STATES
 
 
@@ -14,5 +15,5 @@ def render(title: str, *, served: bool, **embedded: Any) -> jinja2.environment.T
     templates = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "data"), autoescape=True)
     states = list(map(asdict, STATES))
     return templates.get_template("page.html").stream(
-        title=title, served=served, states=states, version=__version__, **embedded
+        title=title, served=served, states=states, changes=CHANGE_COLOURS, version=__version__, **embedded
     )

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 from rspipe.core.errors import SettingError
 from rspipe.settings.preprocessing import Compression
+from rspipe.settings.regions import RegionSettings
 
 
 @dataclass(frozen=True)
-class MosaicSettings:
+class MosaicSettings(RegionSettings):
     """The grid and encoding of a mosaic.
 
     Attributes:
@@ -23,5 +24,6 @@ class MosaicSettings:
     points: bool = False
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if self.resolution is not None and not 0.001 <= self.resolution <= 10_000:
             raise SettingError(f"--resolution is in metres, from 0.001 to 10000, not {self.resolution}")

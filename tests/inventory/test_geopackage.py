@@ -44,7 +44,8 @@ def test_what_is_written_is_read_back(tmp_path, image, count):
     assert read.scenes["timings"].tolist() == ['{"scan_s": 1.5}']
     layers = dict(pyogrio.list_layers(tmp_path / "a.gpkg"))
     tables = dict.fromkeys(["layer_styles", "rspipe_box_pictures"])
-    assert layers == {"detections": "Polygon", "rejected": "Polygon", "scenes": "Polygon", **tables}
+    polygons = ["detections", "rejected", "scenes", *["coverage"] * bool(image.grid.crs)]
+    assert layers == dict.fromkeys(polygons, "Polygon") | tables
     assert [file.name for file in tmp_path.iterdir()] == ["a.gpkg"]
 
 

@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 from rspipe.inventory.folder import inventory_file, read_inventory, update_folder
-from rspipe.inventory.geopackage import header, names, read_geopackage, record, write_geopackage
-from rspipe.inventory.schema import OURS
+from rspipe.inventory.geopackage import read_geopackage, record, write_geopackage
+from tests.support.dates import into, seen
 from tests.support.inventory import execute, layer, objects_in, plain_image, row_of, scene, search, turbines
 
 REVIEWS = {1: "confirmed", 2: "false", 4: "false", 6: "confirmed", 7: "false", 8: "confirmed", 9: "confirmed"}
@@ -21,10 +21,6 @@ def files(cli):
         archive.extractall()
 
 
-def theirs(name):
-    return f"{name}_analyst" if name in OURS else name
-
-
 def assert_whole(boxes):
     assert boxes.index.tolist() == list(range(1, 11))
     assert boxes["review"][boxes["review"] != "unreviewed"].to_dict() == REVIEWS
@@ -34,13 +30,13 @@ def assert_whole(boxes):
     assert boxes["lat"][5] - boxes["lat"][1] == pytest.approx(0.0004, abs=1e-4)
     assert boxes["length_m"][10] == pytest.approx(50, abs=0.1)
     assert boxes["owner"].dropna().to_dict() == {3: "华能"}
-    assert boxes.loc[1, [theirs("farm"), theirs("hub_height_m")]].tolist() == ["north", 90]
+    assert boxes.loc[1, ["farm_analyst", "hub_height_m_analyst"]].tolist() == ["north", 90]
 
 
 def assert_keeps_the_rest(path):
     assert execute(path, "SELECT image_col_analyst, image_col FROM detections WHERE id = 1") == [(2**60 + 1, None)]
     assert layer(path, "scenes").set_index("scene")["remark"].dropna().to_dict() == {"b": "hazy"}
-    assert layer(path, "coverage" if "coverage" not in names.LAYERS else "coverage_analyst")["by"].tolist() == ["car"]
+    assert layer(path, "coverage_analyst")["by"].tolist() == ["car"]
     styles = execute(path, "SELECT styleName FROM layer_styles WHERE f_table_name = 'detections' AND useAsDefault")
     assert styles == [("mine",)]
     assert read_geopackage(path).chips[3] == b"a3"
@@ -86,14 +82,17 @@ def test_an_export_has_the_old_ids(cli):
     assert pd.read_csv("a.csv")["id"].tolist() == [1, 3, 5, 6, 8, 9, 10]
 
 
+def test_its_scenes_prove_no_absence():
+    boxes = update_folder(into(Path("out"), seen(2023, [0], feet=row_of(1) + 3000)), []).boxes.set_index("id")
+    assert boxes["change"][[1, 11]].tolist() == ["gone", "unknown"]
+
+
 def test_a_plain_image():
     written = write_geopackage(turbines([[601, -200], [201, -200]], image=plain_image()), "photo.gpkg")
     assert written.boxes.set_index("id")["review"].to_dict() == {1: "unreviewed", 2: "false"}
 
 
-def test_a_layer_whose_name_a_later_release_takes_keeps_its_features(monkeypatch):
-    for module in names, header:
-        monkeypatch.setattr(module, "LAYERS", (*module.LAYERS, "coverage"))
+def test_a_layer_whose_name_this_release_has_taken_keeps_its_features():
     for _ in range(2):
         write_geopackage(turbines(row_of(2), image=scene("a")), "handed.gpkg")
     visited = layer("handed.gpkg", "coverage_analyst")

@@ -9,9 +9,10 @@ from rasterio.crs import CRS
 
 from rspipe.core.grid import Grid
 from rspipe.inventory.geopackage import read_geopackage, write_geopackage
-from rspipe.inventory.geopackage.styles import STATUS_COLOURS
+from rspipe.inventory.geopackage.styles import CHANGE_COLOURS, STATUS_COLOURS
 from rspipe.inventory.merge import merge
 from rspipe.io.geotiff import write_geotiff
+from tests.support.dates import over, seen
 from tests.support.inventory import ORIGIN, ArrayImage, execute, plain_image, row_of, turbines
 from tests.support.system_python import qgis, system_python
 
@@ -45,7 +46,7 @@ def test_boxes_open_styled_over_a_raster_in_true_colour(cli, tmp_path, path, suf
     write_geotiff(ArrayImage(grid, pixels), "a.tif")
     raster = "a.tif" if suffix == "tif" else cli("mosaic", "a.tif", "-o", "all.vrt").stdout.strip()
     facts, picture = render(tmp_path, 400, *(f"{path}|layername={name}" for name in LAYERS), raster)
-    assert [layer["renderer"] for layer in facts] == ["RuleRenderer", "RuleRenderer", "singleSymbol", "multibandcolor"]
+    assert [layer["renderer"] for layer in facts] == ["RuleRenderer"] * 3 + ["multibandcolor"]
     assert all(layer["indexed"] for layer in facts[:3])
     for layer in facts[:2]:
         assert layer["review"] == ["ValueMap", [{name: name} for name in ("unreviewed", "confirmed", "false")]]
@@ -62,6 +63,19 @@ def test_from_afar_the_footprint_shows_and_boxes_are_dots(tmp_path, path):
     assert pixels_of(picture, STATUS_COLOURS["rejected"]) > 15
     assert (picture[298:302, 400] < 200).any()
     assert (picture[320:380, 400] == 255).all()
+
+
+def test_change_and_coverage_have_styles(tmp_path):
+    feet = row_of(4, 300) - [450, 0]
+    dates = seen(2020, [0, 1, 3], feet=feet), seen(2021, [0, 2], feet=feet, cloud=over(feet[3]))
+    write_geopackage(merge(dates), path := tmp_path / "a.gpkg")
+    write_geopackage(dates[1], tmp_path / "scene.gpkg")
+    execute(path, "UPDATE layer_styles SET useAsDefault = styleName = 'rspipe: change'")
+    _, picture = render(tmp_path, 800, f"{path}|layername=detections", f"{tmp_path}/scene.gpkg|layername=coverage")
+    assert all(pixels_of(picture, colour) > 50 for colour in CHANGE_COLOURS.values())
+    clear, clouded = picture[700, 400], picture[450, 625]
+    assert (clouded.tolist(), clear.argmax()) == ([255] * 3, 1)
+    assert 200 < clear.min() < 240
 
 
 def test_work_done_in_qgis_survives_a_rerun(tmp_path, path):

@@ -221,7 +221,7 @@ def test_a_process_that_dies_in_mid_write_leaves_the_file_as_it_was():
     before = objects_in(MERGED)
     code = f"""import os, rspipe
 from rspipe.inventory.geopackage import styles
-def die(database):
+def die(database, layers):
     database.execute("PRAGMA cache_size = 0")  # so that the file is changed before the commit
     database.execute("DELETE FROM scenes")
     os._exit(9)

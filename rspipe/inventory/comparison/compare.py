@@ -7,20 +7,19 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import shapely
 from geopandas import GeoDataFrame
 
-from rspipe.core.crs import LONLAT, is_on_earth
-from rspipe.core.detections import Detections, in_crs
+from rspipe.core.crs import is_on_earth
 from rspipe.core.errors import InputError, SettingError
 from rspipe.inventory import exports
+from rspipe.inventory.absence import seen_empty
 from rspipe.inventory.comparison import mistakes
 from rspipe.inventory.comparison.offsets import common_offset, farm_offsets, moved
 from rspipe.inventory.comparison.pairing import pair, turbines_of
 from rspipe.inventory.comparison.register import Register, read_register
 from rspipe.inventory.comparison.results import RESULTS, tabulate
 from rspipe.inventory.comparison.style import style_of
-from rspipe.inventory.computed import inventory_of
+from rspipe.inventory.computed import Inventory, inventory_of
 from rspipe.inventory.exports.geopackage import write_layer
 from rspipe.inventory.folder import evidence_at, join_all
 from rspipe.inventory.runs import merged_file
@@ -87,7 +86,7 @@ def compare(
     return comparison
 
 
-def _compare(found: Detections, register: Register, path: Path, distance_m: float | None) -> Comparison:
+def _compare(found: Inventory, register: Register, path: Path, distance_m: float | None) -> Comparison:
     boxes = pd.DataFrame(exports.exported(found)).dropna(subset=["lon", "lat"]).reset_index(drop=True)
     is_present = (boxes["change"] != "gone").to_numpy(bool) if "change" in boxes else np.ones(len(boxes), bool)
     turbines = turbines_of(boxes, float(np.median(register.error_m)))
@@ -102,14 +101,7 @@ def _compare(found: Detections, register: Register, path: Path, distance_m: floa
         np.zeros(len(register.rows), bool),
         np.delete(np.arange(len(register.rows)), partners[partners >= 0]),
     )
-    was_seen[free] = _seen_clear(found, moved(register.lonlat[free], -common), register.error_m[free])
+    was_seen[free] = seen_empty(found.evidence, moved(register.lonlat[free], -common), register.error_m[free])
     log.debug("The register lies %.0f m east and %.0f m north of the inventory", common.real, common.imag)
     table = tabulate(boxes, is_present, register, partners, was_seen)
     return Comparison(table, (round(common.real, 1), round(common.imag, 1)))
-
-
-def _seen_clear(found: Detections, lonlat: np.ndarray, error_m: np.ndarray) -> np.ndarray:
-    if found.coverage is None:
-        return np.zeros(len(lonlat), bool)
-    clear = in_crs(found.coverage[found.coverage["proves_absence"]], LONLAT).geometry.to_numpy()
-    return np.isin(np.arange(len(lonlat)), shapely.STRtree(shapely.points(lonlat)).query(clear, "contains")[1])

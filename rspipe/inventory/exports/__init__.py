@@ -11,9 +11,10 @@ from geopandas import GeoDataFrame
 from rspipe.core.crs import LONLAT, in_area_of, parse_crs, transform
 from rspipe.core.detections import Detections, in_crs
 from rspipe.core.errors import OutputError
+from rspipe.inventory.computed import Inventory
 from rspipe.inventory.exports import geojson, geopackage, kml, shapefile, sheets
 from rspipe.inventory.geopackage import check_geopackage
-from rspipe.inventory.schema import added_columns
+from rspipe.inventory.schema import added_columns, is_counted
 from rspipe.io.output import check_output
 
 log = logging.getLogger(__name__)
@@ -47,7 +48,7 @@ def check_export(path: Path, *, overwrite: bool, inputs: Sequence[Path]) -> None
 
 def exported(detections: Detections) -> GeoDataFrame:
     """What every export holds: the boxes that are neither rejected nor false."""
-    return detections.kept[detections.kept["review"] != "false"]
+    return detections.boxes[is_counted(detections.boxes)]
 
 
 def export(detections: Detections, path: Path, *, crs: str | None = None, points: bool = False) -> None:
@@ -71,4 +72,7 @@ def export(detections: Detections, path: Path, *, crs: str | None = None, points
             log.warning("%s: some objects lie far outside the area that %s is meant for", path.name, crs)
         for name, values in zip("xy", xy.round(8 if table.crs.is_geographic else 3).T, strict=True):
             table[f"{name}_in_crs" if name in table.columns.str.lower() else name] = values
-    return WRITERS[suffix](table.set_geometry(shapely.points(xy), crs=table.crs) if points else table, path, _LAYER)
+    table = table.set_geometry(shapely.points(xy), crs=table.crs) if points else table
+    if suffix == ".xlsx" and isinstance(detections, Inventory):
+        return sheets.write_excel(table, path, _LAYER, detections.regions)
+    return WRITERS[suffix](table, path, _LAYER)

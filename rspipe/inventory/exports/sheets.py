@@ -1,6 +1,7 @@
 """Tables for a spreadsheet: a row for each object, with its shape as WKT."""
 
-from io import BytesIO
+import shutil
+import tempfile
 from pathlib import Path
 
 import pandas as pd
@@ -28,16 +29,21 @@ def write_csv(boxes: GeoDataFrame, path: Path, layer: str) -> None:
         draft.write_text(text, encoding="utf-8" if text.isascii() else "utf-8-sig", newline="")
 
 
-def write_excel(boxes: GeoDataFrame, path: Path, layer: str) -> None:
-    """Text is stored as text, so none of it is a formula. So are whole numbers that Excel would round."""
+def write_excel(boxes: GeoDataFrame, path: Path, layer: str, regions: pd.DataFrame | None = None) -> None:
+    """Text is stored as text, so none of it is a formula. So are whole numbers that Excel would round.
+
+    The table of `regions` is a second sheet.
+    """
     if len(boxes) > _EXCEL_ROWS:
         raise OutputError(path, f"a sheet holds {_EXCEL_ROWS:,} rows, not {len(boxes):,}; write a .csv instead")
     table = _flat(boxes)
     long = [name for name in table.select_dtypes("integer") if (table[name].abs() >= _EXCEL_LARGEST).any()]
-    book = BytesIO()
-    pyogrio.write_dataframe(table.astype(dict.fromkeys(long, "string")), book, layer=layer, driver="XLSX")
-    with writing(path) as draft:
-        draft.write_bytes(book.getvalue())
+    with writing(path) as draft, tempfile.TemporaryDirectory() as folder:  # GDAL would misread some paths
+        book = Path(folder, "book.xlsx")
+        pyogrio.write_dataframe(table.astype(dict.fromkeys(long, "string")), book, layer)
+        if regions is not None:
+            pyogrio.write_dataframe(regions, book, "regions", append=True)
+        shutil.copyfile(book, draft)
 
 
 def _flat(boxes: GeoDataFrame) -> pd.DataFrame:

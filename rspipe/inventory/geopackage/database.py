@@ -17,7 +17,9 @@ from rspipe.inventory.schema import OURS, folded
 from rspipe.inventory.table import Table, objects
 
 BOX_LAYERS = ("detections", "rejected")
-LAYERS = (*BOX_LAYERS, "scenes")
+COVERAGE, REGIONS = "coverage", "regions"
+LAYERS = (*BOX_LAYERS, "scenes", COVERAGE)
+"""Those whose names are rspipe's in every file. `REGIONS` is only where it has been asked for."""
 
 EXPORTED = "Exported by rspipe"
 """The description of a layer for handing over. Merged back, its points would pass for an analyst's edits."""

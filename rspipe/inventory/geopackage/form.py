@@ -12,7 +12,7 @@ PICTURES = "rspipe_box_pictures"
 _VIEW = f"""CREATE VIEW IF NOT EXISTS {PICTURES} AS SELECT box.id AS id, picture.jpeg AS jpeg
     FROM rspipe_baseline AS box JOIN rspipe_pictures AS picture ON picture.sighting = box.rspipe_sighting"""
 
-_BESIDE_PICTURE = ("review", "status", "reason", "confidence", "class", "date", "note")
+_BESIDE_PICTURE = ("review", "change", "status", "reason", "confidence", "class", "date", "note")
 """QGIS passes over `note` until the first one has been written."""
 
 _PICTURE_PX = 320

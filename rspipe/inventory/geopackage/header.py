@@ -65,7 +65,8 @@ def read_header(database: sqlite3.Connection, path: Path) -> Header:
         raise InputError(path, f"was written by a newer rspipe (format {version}, not {FORMAT}); upgrade rspipe")
     if version not in _TABLES or not all(columns_of(database, table) for table in _TABLES[version]):
         names = columns_of(database, "detections")
-        return Header(None, is_merged="seen_in" in names, columns=list(OURS) if "image_col" in names else _COLUMNS_1)
+        header = Header(None, is_merged="seen_in" in names)
+        return header._replace(columns=list(OURS), layers=LAYERS) if "image_col" in names else header
     header = Header(**{name: json.loads(cell) if name in _AS_JSON else cell for name, cell in rows[0].items()})
     if version == 1:
         is_merged = "seen_in" in columns_of(database, "rspipe_baseline")
@@ -75,7 +76,7 @@ def read_header(database: sqlite3.Connection, path: Path) -> Header:
 
 def write_header(database: sqlite3.Connection, header: Header) -> None:
     """In this release's format, and with its names."""
-    header = header._replace(version=FORMAT, columns=list(OURS), layers=LAYERS)
+    header = header._replace(version=FORMAT, columns=list(OURS))
     if list(columns_of(database, "rspipe_format")) != list(Header._fields):
         database.execute("DROP TABLE IF EXISTS rspipe_format")
         database.execute(f"CREATE TABLE rspipe_format ({', '.join(Header._fields)})")

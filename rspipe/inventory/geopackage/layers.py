@@ -3,6 +3,7 @@
 import functools
 import sqlite3
 import warnings
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from io import BytesIO
 from typing import Any, NamedTuple
@@ -13,9 +14,11 @@ import shapely
 from geopandas import GeoDataFrame
 from pyproj import CRS
 
+from rspipe.core.crs import reproject
 from rspipe.inventory.geopackage import blobs
 from rspipe.inventory.geopackage.database import columns_of, geometry_columns, insert, quoted, records
 from rspipe.inventory.journal import as_text
+from rspipe.inventory.schema import folded
 from rspipe.inventory.shapes import crs_of, name_of
 
 _MODEL = "rspipe_model"
@@ -59,12 +62,35 @@ def crs_in(database: sqlite3.Connection, name: str) -> CRS | None:
     return crs_of(next((text for text in definitions if text not in (None, "undefined")), None))
 
 
-def define(database: sqlite3.Connection, name: str, crs: CRS | None, shapes: np.ndarray) -> bool:
-    """See that a layer is there, on this map and fit for these shapes. True if all its rows need writing again."""
+def features(database: sqlite3.Connection, name: str, columns: Sequence[str], crs: CRS | None) -> list[tuple[Any, ...]]:
+    """Each one's shape on this map, and its cells. None at all if the layer or a column has been deleted."""
+    shape = geometry_columns(database).get(name)
+    if shape is None or not set(map(folded, columns)) <= set(map(folded, columns_of(database, name))):
+        return []
+    rows = database.execute(f"SELECT {', '.join(map(quoted, [shape, *columns]))} FROM {name} ORDER BY rowid").fetchall()
+    shapes, own = blobs.decode(row[0] for row in rows), crs_in(database, name)
+    shapes = reproject(shapes, own, crs, bend=False) if own and crs else shapes
+    return [(each, *row[1:]) for each, row in zip(shapes, rows, strict=True)]
+
+
+def define(
+    database: sqlite3.Connection,
+    name: str,
+    crs: CRS | None,
+    shapes: np.ndarray,
+    columns: Mapping[str, str] | None = None,
+) -> bool:
+    """See that a layer is there, on this map, with these `columns` and their types, and fit for these shapes.
+
+    True if all its rows need writing again.
+    """
     model = _model(name_of(crs))
     is_new = name not in geometry_columns(database)
     if is_new:
         _create(database, name, model)
+    lacking = [column for column in columns or () if column not in map(folded, columns_of(database, name))]
+    for column in lacking:
+        database.execute(f"ALTER TABLE {name} ADD COLUMN {quoted(column)} {(columns or {})[column]}")
     kinds = set(np.unique(shapely.get_type_id(shapes)).tolist()) - {-1, shapely.GeometryType.POLYGON}
     kind = "POLYGON" if not kinds else "MULTIPOLYGON" if kinds == {shapely.GeometryType.MULTIPOLYGON} else "GEOMETRY"
     layer = layer_of(database, name)
@@ -73,7 +99,7 @@ def define(database: sqlite3.Connection, name: str, crs: CRS | None, shapes: np.
         _retype(database, layer, kind)
     for table in _LISTS[:2]:
         database.execute(f"UPDATE {table} SET srs_id = ?1 WHERE table_name = ?2 AND srs_id IS NOT ?1", [srs_id, name])
-    return is_new or layer_of(database, name) != layer
+    return is_new or bool(lacking) or layer_of(database, name) != layer
 
 
 def note_change(database: sqlite3.Connection, name: str, time_us: int, shapes: np.ndarray | None = None) -> None:

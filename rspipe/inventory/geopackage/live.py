@@ -27,14 +27,20 @@ from rspipe.inventory.geopackage.save import save, save_some
 from rspipe.inventory.geopackage.write import as_write_error
 from rspipe.inventory.journal import DELETED, now_us
 from rspipe.inventory.rows import Rows, compute_rows
-from rspipe.inventory.schema import folded
+from rspipe.inventory.schema import CHANGES, folded
+
+_CHOICES = {"review": (*REVIEWS, DELETED), "change": (*CHANGES, None)}
 
 
 def record(path: str | Path, id: int, values: Mapping[str, str | None], *, author: str | None = None) -> Inventory:
-    """Give an object a `review` or a `note`, now. It is on disk, and in the layers, when this returns the object."""
-    path, verdicts = Path(path), (*REVIEWS, DELETED)
-    if not values or not values.keys() <= {"review", "note"} or values.get("review", REVIEWS[0]) not in verdicts:
-        raise SettingError(f"an act sets a note, or a review that is one of {', '.join(verdicts)}")
+    """Give an object a `review`, a `note` or a `change`, now. It is on disk, and in the layers, when this returns.
+
+    A `change` of None goes back to the one that is computed. Returns the object.
+    """
+    path = Path(path)
+    if not values or any(name != "note" and value not in _CHOICES.get(name, ()) for name, value in values.items()):
+        choices = (f"a {name} that is one of {', '.join(filter(None, each))}" for name, each in _CHOICES.items())
+        raise SettingError(f"an act sets a note, {', or '.join(choices)}")
     check_input(path)
     with as_write_error(path), connect(path) as database:
         database.execute("BEGIN IMMEDIATE")
@@ -44,13 +50,15 @@ def record(path: str | Path, id: int, values: Mapping[str, str | None], *, autho
         assert evidence
         if id not in was.found.features and id not in was.found.edits.ids:
             raise InputError(path, f"has no object with the id {id}")
+        if "change" in values and not evidence.is_merged:
+            raise InputError(path, "is not a merged file, so its boxes have no change")
         if "note" in values and "note" not in map(folded, evidence.fields):
             evidence = replace(evidence, fields={**evidence.fields, "note": Field("TEXT")})
         evidence = with_acts(evidence, {id: dict(values)}, secrets.token_hex(), now_us(), author)
         rows = save_any(database, path, was, evidence)
     if rows.cells.size == 1:
         return inventory_of(evidence, rows, revision=was.header.revision + 1)
-    return inventory_of(evidence.of_objects([id]), revision=was.header.revision + 1)
+    return inventory_of(replace(evidence, context=rows.context).of_objects([id]), revision=was.header.revision + 1)
 
 
 def collect(path: Path, *, migrate: bool = False) -> None:

@@ -2,11 +2,12 @@
 
 import logging
 import sqlite3
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
 from rspipe.inventory.evidence import Field
-from rspipe.inventory.geopackage.database import BOX_LAYERS, LAYERS, columns_of, geometry_columns, quoted
+from rspipe.inventory.geopackage.database import BOX_LAYERS, columns_of, geometry_columns, quoted
 from rspipe.inventory.geopackage.fields import read_field, rename_field
 from rspipe.inventory.geopackage.header import Header
 from rspipe.inventory.schema import OURS, folded, set_aside
@@ -70,8 +71,8 @@ class Names:
         return column
 
 
-def give_way(database: sqlite3.Connection, names: Names, header: Header) -> None:
-    """Rename the analysts' columns and layers that have one of rspipe's names."""
+def give_way(database: sqlite3.Connection, names: Names, header: Header, layers: Sequence[str]) -> None:
+    """Rename the analysts' columns and layers that have the name of one of rspipe's columns, or of these `layers`."""
     for old, new in names.renamed.items():
         log.info("Your column %s is now called %s, since rspipe has one of that name.", old, new)
         for table in (table for table, columns in names.columns.items() if new in columns):
@@ -81,7 +82,7 @@ def give_way(database: sqlite3.Connection, names: Names, header: Header) -> None
             if name != folded(name) and folded(name) in OURS:  # as some programs leave it
                 rename_field(database, layer, name, folded(name))
     tables = {folded(row[0]): row[0] for row in database.execute("SELECT name FROM sqlite_master")}
-    for layer in (layer for layer in LAYERS if layer in tables and layer not in header.layers):
+    for layer in (layer for layer in layers if layer in tables and layer not in header.layers):
         log.info("Your layer %s is now called %s, since rspipe has one of that name.", layer, set_aside(layer, tables))
         _rename_layer(database, tables[layer], set_aside(layer, tables))
 

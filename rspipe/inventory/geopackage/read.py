@@ -1,6 +1,5 @@
 """Reading a GeoPackage of detections, with everything that an analyst has done to it."""
 
-import functools
 import sqlite3
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
@@ -11,13 +10,14 @@ from typing import NamedTuple
 from rspipe.core.errors import InputError
 from rspipe.inventory.computed import Inventory, inventory_of
 from rspipe.inventory.edits import with_edits
-from rspipe.inventory.evidence import Evidence, Pictures
+from rspipe.inventory.evidence import Evidence
 from rspipe.inventory.geopackage import baseline, older, tables
 from rspipe.inventory.geopackage.baseline import Comparison
-from rspipe.inventory.geopackage.database import DamagedError, connect, is_export
+from rspipe.inventory.geopackage.database import REGIONS, DamagedError, connect, is_export
 from rspipe.inventory.geopackage.header import FORMAT, Header, last_change_us, read_header
 from rspipe.inventory.geopackage.names import Names
-from rspipe.inventory.geopackage.pictures import read_pictures
+from rspipe.inventory.geopackage.pictures import pictures_in
+from rspipe.inventory.geopackage.regions import read_regions
 from rspipe.inventory.geopackage.scenes import read_scenes
 from rspipe.inventory.schema import COLUMNS
 from rspipe.inventory.shapes import crs_of
@@ -127,6 +127,10 @@ def _stored(
     crs = crs_of(header.crs)
     sightings, journal, issued = tables.read(database, ids, lambda column: names.in_journal(column, header))
     scenes, noted = read_scenes(database, header, crs, 0) if ids is None else ({}, {})
-    pictures = Pictures(sightings["sighting"], functools.partial(read_pictures, path.absolute()), path.absolute())
+    pictures = pictures_in(database, path, sightings["sighting"])
     evidence = Evidence(crs, sightings, scenes, journal, issued, names.fields, noted, [pictures], header.is_merged)
-    return replace(evidence, sources=header.sources, failures=header.failures, damaged=header.damaged, format=FORMAT)
+    evidence = replace(
+        evidence, sources=header.sources, failures=header.failures, damaged=header.damaged, format=FORMAT
+    )
+    regions = read_regions(database) if ids is None and REGIONS in header.layers else None
+    return replace(evidence, regions=regions, context=tables.read_context(database, ids), is_whole=ids is None)

@@ -10,7 +10,8 @@ from pyproj import CRS
 from rspipe.core.crs import reproject
 from rspipe.inventory.evidence import Evidence, Field, Scene
 from rspipe.inventory.geopackage import blobs, layers
-from rspipe.inventory.geopackage.database import columns_of, geometry_columns, insert, quoted
+from rspipe.inventory.geopackage.coverage import with_coverage
+from rspipe.inventory.geopackage.database import COVERAGE, columns_of, geometry_columns, insert, quoted
 from rspipe.inventory.geopackage.fields import add_field, read_field, rename_field
 from rspipe.inventory.geopackage.header import Header
 from rspipe.inventory.schema import folded, set_aside
@@ -30,15 +31,12 @@ def read_scenes(
         return scenes, {}
     names = [name for name in columns if name not in (shape, "scene")]
     noted = [name for name in names if header.version and name not in header.scene_columns]
-    query = f"SELECT {', '.join(map(quoted, ['scene', shape, *names]))} FROM {_LAYER} WHERE scene NOT NULL"
-    rows = database.execute(query + " ORDER BY rowid DESC").fetchall()
-    footprints, own = blobs.decode(row[1] for row in rows), layers.crs_in(database, _LAYER)
-    footprints = reproject(footprints, own, crs, bend=False) if own and crs else footprints
-    for (name, _, *cells), footprint in zip(rows, footprints, strict=True):
-        if name in made or header.version != 2:
+    for footprint, name, *cells in reversed(layers.features(database, _LAYER, ["scene", *names], crs)):
+        if name in made or (name is not None and header.version != 2):
             values = {column: cell for column, cell in zip(names, cells, strict=True) if cell is not None}
             notes = {column: values.pop(column) for column in noted if column in values}
             scenes[name] = Scene(made.get(name, made_us), footprint, values, notes)
+    scenes = with_coverage(database, scenes, crs) if COVERAGE in header.layers else scenes
     return scenes, {name: read_field(database, _LAYER, name) for name in noted}
 
 

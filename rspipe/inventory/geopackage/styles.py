@@ -1,16 +1,32 @@
 """The QGIS styles that a GeoPackage opens with."""
 
 import sqlite3
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 from rspipe.core.detections import REVIEWS, STATUSES
-from rspipe.inventory.geopackage.database import BOX_LAYERS, columns_of, geometry_columns
+from rspipe.inventory.geopackage.database import BOX_LAYERS, COVERAGE, REGIONS, columns_of, geometry_columns
 from rspipe.inventory.geopackage.form import add_form, record_pictures
-from rspipe.inventory.schema import HEADINGS
+from rspipe.inventory.schema import CHANGES, HEADINGS
 
 STATUS_COLOURS = dict(zip(STATUSES, ("#00c853", "#00b8ff", "#ffb300", "#ff3d57"), strict=True))
 FALSE_COLOUR = "#8c8c8c"
+CHANGE_COLOURS = dict(zip(CHANGES, ("#00a651", "#e53935", "#1f5fd1", "#ffb300"), strict=True))
+
+Classes = dict[str, tuple[str, str]]
+"""By its label in the legend, a condition and a colour."""
+
+_OTHERS = {"reviewed as false": ("review = 'false'", FALSE_COLOUR), "drawn by hand": ("ELSE", "#d500f9")}
+_BY_CHANGE = {
+    name: (f"change = '{name}' AND review IS NOT 'false'", colour) for name, colour in CHANGE_COLOURS.items()
+} | _OTHERS
+_AREAS: dict[str, Classes] = {
+    "scenes": {"scene": ("TRUE", "#5c6bc0")},
+    COVERAGE: {"seen clear": ("proves_absence", "#3066bb6a"), "proves no absence": ("ELSE", "#20ffb300")},
+    REGIONS: {"region": ("TRUE", "#6d4c41")},
+}
+_QGIS_NULL = "{2839923C-8B7D-419E-B84B-CA2FE9B80EC7}"  # how a drop-down names an empty cell
 
 _NAME = "rspipe"
 _DOTS_BEYOND_SCALE = 50_000  # There a box of 100 m is 2 mm long.
@@ -29,16 +45,23 @@ _ROW = """INSERT INTO layer_styles (f_table_catalog, f_table_schema, f_table_nam
         strftime('%Y-%m-%dT%H:%M:%fZ', 'now')"""
 
 
-def record(database: sqlite3.Connection) -> None:
-    """Give the three layers their styles."""
+def record(database: sqlite3.Connection, layers: Collection[str]) -> None:
+    """Give these layers their styles."""
     record_pictures(database)
     file_name = Path(database.execute("SELECT file FROM pragma_database_list").fetchone()[0]).name
-    styles = {layer: _box_style(layer, _attributes(database, layer), file_name) for layer in BOX_LAYERS}
-    store(database, styles | {"scenes": _scene_style()})
+    columns, present = (
+        {layer: _attributes(database, layer) for layer in BOX_LAYERS},
+        geometry_columns(database).keys() & layers,
+    )
+    store(database, {layer: _box_style(layer, columns[layer], file_name, _by_status(layer)) for layer in BOX_LAYERS})
+    store(database, {layer: _area_style(classes) for layer, classes in _AREAS.items() if layer in present})
+    if "change" in columns["detections"]:
+        by_change = _box_style("detections", columns["detections"], file_name, _BY_CHANGE)
+        store(database, {"detections": by_change}, f"{_NAME}: change")
 
 
-def store(database: sqlite3.Connection, styles: dict[str, Element]) -> None:
-    """Make each the style that its layer opens with."""
+def store(database: sqlite3.Connection, styles: dict[str, Element], name: str = _NAME) -> None:
+    """Give each layer its style, which it opens with unless it has a default already."""
     database.execute(_TABLE)
     database.execute(
         "INSERT OR IGNORE INTO gpkg_contents (table_name, data_type, identifier) "
@@ -47,26 +70,27 @@ def store(database: sqlite3.Connection, styles: dict[str, Element]) -> None:
     for layer, style in styles.items():
         # QGIS fills in the description when an analyst saves over our style, which then is theirs.
         ours = "f_table_name = ? AND styleName = ? AND description IS NULL"
-        database.execute(f"DELETE FROM layer_styles WHERE {ours}", [layer, _NAME])
-        database.execute(_ROW, {"layer": layer, "name": _NAME, "qml": tostring(style, "unicode")})
+        database.execute(f"DELETE FROM layer_styles WHERE {ours}", [layer, name])
+        database.execute(_ROW, {"layer": layer, "name": name, "qml": tostring(style, "unicode")})
 
 
 def _attributes(database: sqlite3.Connection, layer: str) -> list[str]:
     return [name for name in columns_of(database, layer) if name != geometry_columns(database)[layer]]
 
 
-def _box_style(layer: str, columns: list[str], file_name: str) -> Element:
-    style = Element("qgis", version="3.22.0", styleCategories="Symbology|Fields|Forms|Relations|LayerConfiguration")
+def _by_status(layer: str) -> Classes:
     statuses = STATUSES[-1:] if layer == "rejected" else STATUSES[:-1]
     classes = {
         status: (f"status = '{status}' AND review IS NOT 'false'", STATUS_COLOURS[status]) for status in statuses
     }
-    classes |= {"reviewed as false": ("review = 'false'", FALSE_COLOUR), "drawn by hand": ("ELSE", "#d500f9")}
-    renderer = SubElement(style, "renderer-v2", type="RuleRenderer")
-    rules, symbols = SubElement(renderer, "rules", key="root"), SubElement(renderer, "symbols")
-    for number, (label, (condition, colour)) in enumerate(classes.items()):
-        SubElement(rules, "rule", key=f"rule{number}", symbol=str(number), label=label, filter=condition)
-        _add_dot(_outline(symbols, str(number), colour, 0.5), colour)
+    return classes | _OTHERS
+
+
+def _box_style(layer: str, columns: list[str], file_name: str, classes: Classes) -> Element:
+    style = Element("qgis", version="3.22.0", styleCategories="Symbology|Fields|Forms|Relations|LayerConfiguration")
+    for symbol, colour in _rules(style, classes):
+        _outline(symbol, colour, 0.5)
+        _add_dot(symbol, colour)
     aliases = SubElement(style, "aliases")
     for name in columns:
         if name in HEADINGS:
@@ -74,28 +98,41 @@ def _box_style(layer: str, columns: list[str], file_name: str) -> Element:
     fields = SubElement(style, "fieldConfiguration")
     # Or QGIS would offer it as a choice among the pictures.
     SubElement(SubElement(SubElement(fields, "field", name="id"), "editWidget", type="TextEdit"), "config")
-    widget = SubElement(SubElement(fields, "field", name="review"), "editWidget", type="ValueMap")
-    choices = SubElement(
-        SubElement(SubElement(widget, "config"), "Option", type="Map"), "Option", name="map", type="List"
-    )
-    for verdict in REVIEWS:
-        _options(choices, {verdict: verdict})
+    _drop_down(fields, "review", {name: name for name in REVIEWS})
+    _drop_down(fields, "change", {name: name for name in CHANGES} | {"(as computed)": _QGIS_NULL})
     SubElement(SubElement(style, "defaults"), "default", field="review", expression=f"'{REVIEWS[0]}'")
     SubElement(style, "previewExpression").text = "concat(id, ' ', class, ' ', round(confidence, 2))"
     add_form(style, layer, columns, file_name)
     return style
 
 
-def _scene_style() -> Element:
+def _area_style(classes: Classes) -> Element:
+    """A colour of eight digits, of which the first two are its opacity, fills the area."""
     style = Element("qgis", version="3.22.0", styleCategories="Symbology")
-    _outline(SubElement(SubElement(style, "renderer-v2", type="singleSymbol"), "symbols"), "0", "#5c6bc0", 0.4)
+    for symbol, colour in _rules(style, classes):
+        _outline(symbol, f"#{colour[-6:]}", 0.4, colour if len(colour) > len("#rrggbb") else None)
     return style
 
 
-def _outline(symbols: Element, name: str, colour: str, width_mm: float) -> Element:
-    symbol = SubElement(symbols, "symbol", type="fill", name=name)
-    symbol_layer(symbol, "SimpleFill", style="no", outline_color=colour, outline_width=str(width_mm), joinstyle="miter")
-    return symbol
+def _rules(style: Element, classes: Classes) -> Iterator[tuple[Element, str]]:
+    """An empty symbol for each class, with its colour."""
+    renderer = SubElement(style, "renderer-v2", type="RuleRenderer")
+    rules, symbols = SubElement(renderer, "rules", key="root"), SubElement(renderer, "symbols")
+    for number, (label, (condition, colour)) in enumerate(classes.items()):
+        SubElement(rules, "rule", key=f"rule{number}", symbol=str(number), label=label, filter=condition)
+        yield SubElement(symbols, "symbol", type="fill", name=str(number)), colour
+
+
+def _drop_down(fields: Element, name: str, values: dict[str, str]) -> None:
+    config = SubElement(SubElement(SubElement(fields, "field", name=name), "editWidget", type="ValueMap"), "config")
+    choices = SubElement(SubElement(config, "Option", type="Map"), "Option", name="map", type="List")
+    for label, value in values.items():
+        _options(choices, {label: value})
+
+
+def _outline(symbol: Element, colour: str, width_mm: float, fill: str | None = None) -> None:
+    inside = {"style": "solid", "color": fill} if fill else {"style": "no"}
+    symbol_layer(symbol, "SimpleFill", **inside, outline_color=colour, outline_width=str(width_mm), joinstyle="miter")
 
 
 def _add_dot(symbol: Element, colour: str) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Mapping
 import numpy as np
 import pandas as pd
 
-from rspipe.inventory.evidence import ALIGNED, SIGHTING_TYPES, Evidence, no_ids
+from rspipe.inventory.evidence import ALIGNED, CONTEXT_TYPES, SIGHTING_TYPES, Evidence, no_context, no_ids
 from rspipe.inventory.geopackage import blobs
 from rspipe.inventory.geopackage.database import AMONG, as_rows, columns_of, quoted, read_table
 from rspipe.inventory.journal import Entry
@@ -20,6 +20,7 @@ _TABLES = {
     "rspipe_ids": "id INTEGER PRIMARY KEY, issued_us INTEGER, former INTEGER",
     "rspipe_scenes": "scene TEXT PRIMARY KEY, made_us INTEGER",
     "rspipe_pictures": "sighting INTEGER PRIMARY KEY, jpeg BLOB",
+    "rspipe_context": f"id INTEGER PRIMARY KEY, {', '.join(name for name in CONTEXT_TYPES if name != 'id')}",
 }
 # The last lists the pictures without reading them.
 _INDEXES = {"rspipe_sightings": "id", "rspipe_journal": "sighting", "rspipe_pictures": "sighting"}
@@ -44,7 +45,7 @@ def read(
     database: sqlite3.Connection, ids: Collection[int] | None, our_name: Callable[[str], str]
 ) -> tuple[Table, dict[str, Entry], Table]:
     """The sightings, the journal and the table of ids: of these objects, or of all."""
-    where, values = ("", []) if ids is None else (f"WHERE id {AMONG}", [json.dumps(list(ids))])
+    where, values = _among(ids)
     present = {"sighting", *columns_of(database, "rspipe_sightings")}
     columns = ", ".join(quoted(name) if name in present else "NULL" for name in SIGHTING_TYPES)
     sightings = read_table(database.execute(f"SELECT {columns} FROM rspipe_sightings {where}", values), SIGHTING_TYPES)
@@ -58,6 +59,20 @@ def read(
         keys = (*journal[name].sightings, key) if name in journal else (key,)
         journal[name] = Entry(name, time, author, our_name(column), value, previous, bool(in_merged), keys)
     return sightings, journal, issued
+
+
+def read_context(database: sqlite3.Connection, ids: Collection[int] | None) -> Table:
+    """That of these objects, or of all."""
+    if not columns_of(database, "rspipe_context"):
+        return no_context()
+    where, values = _among(ids)
+    query = f"SELECT {', '.join(CONTEXT_TYPES)} FROM rspipe_context {where}"
+    return read_table(database.execute(query, values), CONTEXT_TYPES)
+
+
+def write_context(database: sqlite3.Connection, context: Table, stored: Evidence | None) -> None:
+    """An object that has left the inventory keeps its row, so that its farm's number is not given again."""
+    _replace(database, "rspipe_context", _changed(context, stored.context, "id", context) if stored else context)
 
 
 def last_id(database: sqlite3.Connection) -> int:
@@ -76,6 +91,10 @@ def write(database: sqlite3.Connection, evidence: Evidence, stored: Evidence | N
     _replace(database, "rspipe_sightings", seen.but(geometry=blobs.encode(seen["geometry"], 0)))
     _replace(database, "rspipe_ids", _changed(evidence.ids, stored.ids, "id", evidence.ids) if stored else evidence.ids)
     _write_journal(database, evidence.journal, stored.journal if stored else {})
+
+
+def _among(ids: Collection[int] | None) -> tuple[str, list[str]]:
+    return ("", []) if ids is None else (f"WHERE id {AMONG}", [json.dumps(list(ids))])
 
 
 def _write_journal(database: sqlite3.Connection, journal: Mapping[str, Entry], stored: Mapping[str, Entry]) -> None:

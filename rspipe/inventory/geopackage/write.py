@@ -17,9 +17,9 @@ from pyogrio.errors import DataLayerError, DataSourceError
 from rspipe.core.detections import Detections
 from rspipe.core.errors import DiskFullError, OutputError
 from rspipe.inventory.computed import Inventory, inventory_of
-from rspipe.inventory.evidence import Evidence, Pictures
+from rspipe.inventory.evidence import Evidence
 from rspipe.inventory.geopackage.database import DamagedError, connect
-from rspipe.inventory.geopackage.pictures import read_pictures
+from rspipe.inventory.geopackage.pictures import pictures_in
 from rspipe.inventory.geopackage.read import as_input_error, check_input, take_snapshot
 from rspipe.inventory.geopackage.save import save
 from rspipe.inventory.given import evidence_in
@@ -66,16 +66,22 @@ def write_geopackage(
 
 
 def write_joined(
-    inputs: list[Evidence], path: Path, *, across_scenes: bool, start: str | Path | None = None, extend: bool = False
+    inputs: list[Evidence],
+    path: Path,
+    *,
+    across_scenes: bool,
+    start: str | Path | None = None,
+    extend: bool = False,
+    then: Callable[[Evidence], Evidence] = lambda evidence: evidence,
 ) -> Inventory:
-    """Join `inputs` into a file."""
+    """Join `inputs` into a file. What comes of it is `then` changed."""
 
     def change(base: Evidence | None) -> Evidence:
         if base and (base.crs is None) != (inputs[0].crs is None):
             if base.journal:
                 raise OutputError(path, "holds an analyst's work on an unrelated image; name another output with -o")
             base = replace(base.of_objects(()), crs=inputs[0].crs, scenes={})
-        return join(inputs, base, across_scenes=across_scenes, extend=extend)
+        return then(join(inputs, base, across_scenes=across_scenes, extend=extend))
 
     return update(path, change, start and Path(start))
 
@@ -143,9 +149,8 @@ def _update(file: Path, path: Path, change: Change) -> Inventory:
             if getattr(error, "sqlite_errorname", "").startswith("SQLITE_CORRUPT"):
                 raise DamagedError(path, f"is damaged ({error})") from error
             raise
-    location = path.absolute()
-    pictures = Pictures(evidence.sightings["sighting"], lambda keys: read_pictures(location, keys), location)
-    evidence = replace(evidence, pictures=[pictures])
+        pictures = pictures_in(database, path, evidence.sightings["sighting"])
+    evidence = replace(evidence, pictures=[pictures], context=rows.context)
     written = inventory_of(evidence, rows, revision=was.header.revision + 1, changes=changes)
     known = was.stored.journal if was.stored else {}
     tell_conflicts(

@@ -1,4 +1,5 @@
-// The data. A box is its row in `column`, and rows are in order of doubt. Its sightings are rows of `sighting`.
+// The data. A box is its row in `column`, and rows are in order of doubt. Its sightings are rows of `sighting`;
+// so are the scenes that show its place "empty" before it was built, or after it was removed.
 const COLOURS = Object.fromEntries(STATES.map(({ name, colour }) => [name, colour]));
 const statesThat = (test) => STATES.filter(test).map(({ name }) => name);
 const NAMES = statesThat(() => true), COUNTED = statesThat((state) => state.counted), VERDICTS = statesThat((state) => state.verdict);
@@ -68,7 +69,7 @@ function rowsByScene() {
   const rows = data.scenes.map(() => []);
   sighting.row.forEach((row, index) => {
     const seen = rows[sighting.scene[index]];
-    if (seen && seen.at(-1) !== row) seen.push(row);
+    if (seen && seen.at(-1) !== row && sighting.status[index] !== "empty") seen.push(row);
   });
   return rows;
 }

@@ -29,12 +29,13 @@ function drawDetails() {
   const position = shown.indexOf(opened), figures = sightingsOf(opened).map(sightingFigure);
   $("details-title").textContent = `${column.class[opened] ?? "Box"} ${column.id[opened]}`;
   $("details-state").textContent = $("details-state").className = stateOf(opened);
+  Object.assign($("details-change"), { textContent: changeOf(opened), className: `change ${changeOf(opened)}`, hidden: !changeOf(opened) });
   $("signature").textContent = signatureOf(opened);
   $("position").textContent = position < 0 ? "Hidden by the filters" : `${format(position + 1)} of ${format(shown.length)}`;
   $("previous").disabled = position <= 0;
   $("next").disabled = position === shown.length - 1;
   $("progress").value = countReviewed(shown) / (shown.length || 1);
-  $("reason").textContent = cell("reason", opened) || (figures.length ? "" : "Drawn by hand: no scene has a sighting of it.");
+  $("reason").textContent = changeInWords(opened) || cell("reason", opened) || (figures.length ? "" : "Drawn by hand: no scene has a sighting of it.");
   fill($("conflicts"), (data.conflicts[column.id[opened]] ?? []).map((line) => element("p", { className: "warning" }, line)));
   $("sightings").style.setProperty("--across", figures.length > 6 ? 4 : Math.min(figures.length, 3));
   fill($("sightings"), figures);

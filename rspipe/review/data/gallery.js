@@ -13,20 +13,23 @@ function picture(index) {
 
 function card(row) {
   const seen = sightingsOf(row);
+  const change = changeOf(row), pair = change && filters.change ? beforeAndAfter(row) : [];
   const index = seen.find((each) => sighting.scene[each] === chosenScene && pictureAddress(each))
     ?? seen.find((each) => sighting.best[each]) ?? seen[0];
   const properties = {
     id: `card-${column.id[row]}`,
-    className: `card ${stateOf(row)}`,
+    className: `card ${stateOf(row)}${pair.length > 1 ? " pair" : ""}`,
     onclick: () => go({ box: row }),
     onmouseenter: () => markOnMap(row),
     onfocus: () => markOnMap(row),
     onmouseleave: () => markOnMap(),
   };
   const confidence = cell("confidence", row)?.toFixed(2) ?? "";
-  const words = cell("note", row) || cell("reason", row) || `${column.class[row] ?? "Box"} ${column.id[row]}`;
+  const words = cell("note", row) || changeInWords(row) || cell("reason", row) || `${column.class[row] ?? "Box"} ${column.id[row]}`;
   return element("button", properties,
-    picture(index), element("span", {}, element("b", {}, stateOf(row)), confidence), element("small", {}, words));
+    pair.length > 1 ? element("div", {}, ...pair.map(picture)) : picture(index),
+    element("span", {}, element("b", {}, stateOf(row)), change && element("b", { className: `change ${change}` }, change), confidence),
+    element("small", {}, words));
 }
 
 function drawGallery() {

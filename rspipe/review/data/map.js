@@ -14,7 +14,8 @@ function releaseMap() {
 }
 
 function fitView() {
-  const points = footprints().flat().concat(candidates.filter(hasPlace).map(placeOf));
+  const areas = filters.region ? chosenRegions()[0].rings : footprints();
+  const points = areas.flat().concat(candidates.filter(hasPlace).map(placeOf));
   if (!points.length) points.push([0, 0]);
   const [west, east] = extent(points.map(([x]) => x)), [south, north] = extent(points.map(([, y]) => y));
   Object.assign(view, { x: (west + east) / 2, y: (south + north) / 2 });
@@ -79,6 +80,7 @@ function drawMap() {
   Object.assign(view, { width: map.clientWidth, height: map.clientHeight });
   if (!isHeld) fitView();
   const pen = context(map);
+  drawUnseen(pen);
   drawGraticule(pen);
   Object.assign(pen, { fillStyle: "#7d94ad1c", strokeStyle: "#7d94ad" });
   for (const path of footprints().map(outline)) {

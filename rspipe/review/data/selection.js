@@ -1,7 +1,7 @@
 // What the page shows: the filters and the open box. Both live in the address, so Back, reloading and links agree.
-let filters = {}; // `states`, `scene` and `class`
+let filters = {}; // `states`, `scene`, and the cells that a row must have: `class`, `change` and `region`
 let chosenScene; // its index, or -1
-let candidates = []; // the rows of that scene and class
+let candidates = []; // the rows of that scene and with those cells
 let shown = []; // those of them in the chosen states. A verdict leaves this list alone, so that nobody loses their place.
 let opened; // a row
 let isStale = false; // whether what lies behind the open box has to be drawn again
@@ -13,6 +13,8 @@ function readAddress() {
     states: statesThat(({ name }) => given.get("show")?.split(",").includes(name) ?? true),
     scene: chosenScene < 0 ? "" : scene,
     class: kind && column.class.includes(kind) ? kind : "",
+    change: CHANGES.find((name) => name === given.get("change")) ?? "",
+    region: data.regions.find(({ name }) => name === given.get("region"))?.name ?? "",
   };
   opened = given.get("box") ? rowOfId.get(+given.get("box")) : undefined;
 }
@@ -33,7 +35,8 @@ const isSweepable = () => shown.some((row) => !filters.states.includes(stateOf(r
 
 function filtered() {
   const rows = chosenScene < 0 ? allRows : rowsByScene()[chosenScene];
-  candidates = filters.class ? rows.filter((row) => column.class[row] === filters.class) : rows;
+  const names = ["class", "change", "region"].filter((name) => filters[name]);
+  candidates = names.length ? rows.filter((row) => names.every((name) => cell(name, row) === filters[name])) : rows;
   const passing = candidates.filter((row) => filters.states.includes(stateOf(row)));
   return passing.filter((row) => !isReviewed(row)).concat(passing.filter(isReviewed));
 }
@@ -47,7 +50,7 @@ function refilter() {
 function followAddress() {
   const before = filters, left = opened;
   readAddress();
-  if (filters.scene !== before.scene) releaseMap();
+  if (filters.scene !== before.scene || filters.region !== before.region) releaseMap();
   if (JSON.stringify(filters) !== JSON.stringify(before)) refilter();
   else if (isStale && opened === undefined) draw();
   else drawDetails();
@@ -76,6 +79,7 @@ function draw() {
   if (isStale) return; // so that a verdict is as quick among 100,000 boxes as among ten
   drawGallery();
   drawMap();
+  drawRegions();
   drawPlots();
   drawScenes();
 }

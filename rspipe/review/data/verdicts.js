@@ -1,4 +1,4 @@
-// Verdicts, notes and undoing. Nothing changes on the page until the server says that it is on disk.
+// Verdicts, notes, overruling a change, and undoing. Nothing changes on the page until the server says that it is on disk.
 const undoable = []; // this tab's verdicts: { id, review, previous }
 const drafts = new Map(); // by id, notes that are typed and not yet saved
 let saving = Promise.resolve(), isJudging = false;
@@ -69,6 +69,13 @@ async function saveNotes() {
   }
 }
 
+async function overrule() {
+  const id = column.id[opened], change = $("overrule").value || null;
+  $("details").focus();
+  if (await save(id, { change })) say(`Saved: box ${id} is ${cell("change", rowOfId.get(id))}.`);
+  draw();
+}
+
 function start() {
   if (nextDoubtful() !== undefined) go({ box: nextDoubtful() });
 }
@@ -83,6 +90,7 @@ addEventListener("opened", () => {
   const id = column.id[opened], next = nextDoubtful(opened), note = drafts.get(id) ?? cell("note", opened) ?? "";
   if ($("note").value.trim() !== note.trim()) $("note").value = note;
   $("note").oninput = () => drafts.set(id, $("note").value);
+  Object.assign($("overrule"), { hidden: !column.change, value: cell("change", opened) });
   $("undo").disabled = !undoable.length;
   $("clear").disabled = !isReviewed(opened);
   if (next !== undefined) for (const index of sightingsOf(next)) new Image().src = pictureAddress(index);
@@ -93,6 +101,7 @@ $("confirm").onclick = () => judge("confirmed");
 $("refute").onclick = () => judge("false");
 $("clear").onclick = () => judge("unreviewed");
 $("undo").onclick = undo;
+$("overrule").onchange = overrule;
 $("note").onblur = saveNotes;
 $("note").onkeydown = (press) => {
   if (press.isComposing || press.shiftKey || !["Enter", "Escape"].includes(press.key)) return;
