@@ -2,8 +2,9 @@
 
 python -m benchmarks.inventory [SCENES]
 
-Each place has 200 turbines and is seen on two dates, 25 m apart, so 1,000 scenes give 100,000 objects and 200,000
-sightings. Each has a picture of 6 kB, so the full size needs 4 GB in TMPDIR.
+Each place has 200 turbines and is seen on two dates, 25 m apart, so 1,000 scenes give 100,000 objects and 194,000
+sightings: each date lacks 3% of them. A third of the scenes have clouds, with 5,000 points in their outlines. Each
+sighting has a picture of 6 kB, so the full size needs 4 GB in TMPDIR.
 """
 
 import sys
@@ -12,6 +13,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import shapely
 
 import rspipe
 from benchmarks.support import print_row, scratch, timed
@@ -19,6 +21,7 @@ from rspipe.inventory.geopackage import changed_since, record
 from tests.support.inventory import ORIGIN, execute, scene, turbines
 
 _FARM = np.mgrid[:20, :10].reshape(2, -1).T * 450.0 - 4000
+_ABSENT = 0.03
 _MERGE = (
     "import sys, pathlib, rspipe.inventory.folder as f; print(f.update_folder(pathlib.Path(sys.argv[1]), []).summary)"
 )
@@ -29,12 +32,16 @@ def write_scene(folder: Path, place: int, visit: int) -> None:
     centre, rng = ORIGIN + 10_000 * np.array([place % 25 - 12, place // 25]), np.random.default_rng([place, visit])
     feet = centre + _FARM + np.random.default_rng(place).normal(0, 40, _FARM.shape)
     feet += 25 * visit + rng.normal(0, 2, feet.shape)
+    feet = feet[rng.random(len(feet)) > _ABSENT]
     image = scene(f"GF2_PMS1_E{place:05}_{2021 + visit}0601_L1A0005{place:06}", f"{2021 + visit}-06-01", origin=centre)
     found = turbines(feet, rng.uniform(0.5, 1, len(feet)), image=image, shadow_deg=rng.uniform(-60, 60))
     features = {name: rng.random(len(feet)) for name in found.boxes if name.startswith(("glcm", "shadow", "image"))}
     found = replace(
         found, boxes=found.boxes.assign(**features), chips=dict.fromkeys(found.boxes["id"], rng.bytes(6000))
     )
+    clouds = shapely.buffer(shapely.points(centre + rng.uniform(-5000, 5000, (150, 2))), 60, quad_segs=8)
+    clear = image.footprint - shapely.union_all(clouds) if (place + visit) % 3 == 0 else image.footprint
+    found = found.with_coverage(clear, proves_absence=True).with_weak(centre + rng.uniform(-5000, 5000, (30, 2)))
     rspipe.write_geopackage(found.with_facts({"recipe": {}}), folder / f"{image.name}.gpkg")
 
 

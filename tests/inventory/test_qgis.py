@@ -66,7 +66,7 @@ def test_from_afar_the_footprint_shows_and_boxes_are_dots(tmp_path, path):
 
 
 def test_change_and_coverage_have_styles(tmp_path):
-    feet = row_of(4, 300) - [450, 0]
+    feet = row_of(4, 300) - [449, 0]
     dates = seen(2020, [0, 1, 3], feet=feet), seen(2021, [0, 2], feet=feet, cloud=over(feet[3]))
     write_geopackage(merge(dates), path := tmp_path / "a.gpkg")
     write_geopackage(dates[1], tmp_path / "scene.gpkg")
