@@ -31,6 +31,15 @@ _PRODUCT = inputs.product, 4, "megapixels"
 _RASTER = inputs.raster, 4, "megapixels"
 _PHOTOS = inputs.photos, 50, "photos of 128 px"
 _BOXES = inputs.inventory, 3000, "boxes"
+_COUNTY = inputs.county, 1900, "turbines"
+
+
+def _mosaic(output: str, options: str = "", **settings: object) -> Case:
+    def call() -> object:
+        return rspipe.write_mosaic(["inventory.gpkg"], output, rspipe.MosaicSettings(**settings))
+
+    return Case(f"mosaic inventory.gpkg -o {output} {options}".strip(), call, *_COUNTY)
+
 
 CASES = [
     Case("--help"),
@@ -49,6 +58,8 @@ CASES = [
     Case(f"ortho {_PAN}", lambda: rspipe.ortho(_PAN), *_PRODUCT),
     Case(f"correct {_PAN}", lambda: rspipe.correct(_PAN), *_PRODUCT),
     Case(f"pansharpen {_PAN} {_MSS}", lambda: rspipe.pansharpen(_PAN, _MSS), *_PRODUCT),
+    Case("clouds product", lambda: rspipe.mask_clouds("product"), *_PRODUCT),
+    Case("clouds scene.tif", lambda: rspipe.mask_clouds("scene.tif"), *_RASTER),
     Case("info product", lambda: rspipe.describe("product"), *_PRODUCT),
     Case("tile scene.tif -o out", lambda: rspipe.tile("scene.tif", "out"), *_RASTER),
     Case(
@@ -87,7 +98,15 @@ CASES = [
         5,
         "scenes of 1,000 boxes",
     ),
-    Case("mosaic boxes.gpkg -o out.csv", lambda: rspipe.write_mosaic(["boxes.gpkg"], "out.csv"), *_BOXES),
+    *(_mosaic(f"out.{suffix}") for suffix in ("csv", "xlsx", "geojson", "kmz")),
+    _mosaic("out.shp", "--crs EPSG:4540", crs="EPSG:4540"),
+    _mosaic("out.gpkg", "--points", points=True),
+    _mosaic("out.gpkg", "--regions regions.gpkg", regions="regions.gpkg"),
+    Case(
+        "compare inventory.gpkg register.xlsx -o out.gpkg",
+        lambda: rspipe.compare("inventory.gpkg", "register.xlsx", "out.gpkg"),
+        *_COUNTY,
+    ),
     Case(
         "reidentify boxes.gpkg -o reviewed.gpkg --overwrite",
         lambda: rspipe.reidentify("boxes.gpkg", "reviewed.gpkg", overwrite=True),

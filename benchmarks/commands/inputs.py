@@ -18,6 +18,7 @@ from affine import Affine
 
 import rspipe
 from benchmarks import support
+from benchmarks.compare import registered
 from rspipe.core.boxes import to_corners
 from rspipe.core.crs import LONLAT, transform
 from rspipe.core.image import COLOURS
@@ -152,6 +153,16 @@ def inventory(folder: Path, count: int) -> None:
     rspipe.write_geopackage(concatenate([_farm(1000, n) for n in range(count // 1000)]), folder / "boxes.gpkg")
     shutil.copy(folder / "boxes.gpkg", folder / "reviewed.gpkg")
     execute(folder / "reviewed.gpkg", "UPDATE detections SET review = 'confirmed' WHERE id % 10 = 1")
+
+
+def county(folder: Path, count: int) -> None:
+    """A merged inventory, its registers, and a region for every 100 turbines, each with a border of 1,000 points."""
+    registered(folder, count)
+    area = shapely.box(*geopandas.read_file(folder / "inventory.gpkg", layer="scenes").total_bounds)
+    towns = np.random.default_rng(0).uniform(area.bounds[:2], area.bounds[2:], (count // 100, 2))
+    cells = shapely.get_parts(shapely.voronoi_polygons(shapely.multipoints(towns), extend_to=area)) & area
+    borders, names = shapely.segmentize(cells, shapely.length(cells) / 1000), [f"town {n}" for n in range(len(cells))]
+    geopandas.GeoDataFrame({"name": names}, geometry=borders, crs=LONLAT).to_file(folder / "regions.gpkg")
 
 
 def pictured(folder: Path, count: int) -> None:
