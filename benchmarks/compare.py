@@ -30,7 +30,7 @@ _FARMS_AT = np.array([[0, -4500], [0, -1500], [0, 1500], [0, 4500]])
 
 
 def registered(folder: Path, count: int) -> None:
-    """`inventory.gpkg` and each of `REGISTERS`, with `count` rows. The register's `foot` says which turbine it is."""
+    """`inventory.gpkg` and each of `REGISTERS`, with `count` rows. `true_id` is that of a row's turbine, or 0."""
     rng, results, places = np.random.default_rng(0), [], []
     for number in range(count // 190):
         centre = ORIGIN + 15_000 * np.array([number % 25 - 12, number // 25])
@@ -41,15 +41,16 @@ def registered(folder: Path, count: int) -> None:
         unbuilt, unlisted = rng.permutation(len(feet))[:20].reshape(2, -1)
         image = scene(f"scene-{number:04}", origin=centre, side_m=7000)
         found = turbines(np.delete(feet + rng.normal(0, 14, 2) + rng.normal(0, 1, feet.shape), unbuilt, 0), image=image)
-        names = np.array([f"{number}-{each}" for each in range(len(feet))])
-        found = replace(found, boxes=found.boxes.assign(foot=np.delete(names, unbuilt)))
+        names = number * len(feet) + np.arange(len(feet))
+        found = replace(found, boxes=found.boxes.assign(image_col=np.delete(names, unbuilt).astype(float)))
         results.append(found.with_coverage(image.footprint, proves_absence=True))
         lon, lat = transform(feet + np.array([20, 15]) + rng.normal(0, 3 / np.sqrt(2), feet.shape), 32646, LONLAT).T
         places.append(
-            pd.DataFrame({"foot": names, "owner": "风电公司", "kW": 2000, "lon": lon, "lat": lat}).drop(unlisted)
+            pd.DataFrame({"true_id": names, "owner": "风电公司", "kW": 2000, "lon": lon, "lat": lat}).drop(unlisted)
         )
-    rspipe.write_geopackage(merge(results), folder / "inventory.gpkg")
+    written = rspipe.write_geopackage(merge(results), folder / "inventory.gpkg").boxes
     table = pd.concat(places, ignore_index=True).round(6)
+    table["true_id"] = table["true_id"].map(written.set_index("image_col")["id"]).fillna(0).astype(int)
     table.to_csv(folder / "register.csv", index=False)
     pyogrio.write_dataframe(table, folder / "register.xlsx")
     points = shapely.points(table[["lon", "lat"]].to_numpy())
@@ -65,9 +66,8 @@ def _typed(degrees: float) -> str:
 
 def wrong_rows(table: pd.DataFrame) -> int:
     """Pairs of two different turbines, and rows that are left alone though their turbine stands."""
-    is_matched = table["result"] == "matched"
-    mispaired = table["foot"][is_matched] != table["register_foot"][is_matched]
-    return int(mispaired.sum() + table["register_foot"][~is_matched].isin(table["foot"].dropna()).sum())
+    listed = table[table["result"] != "unregistered"]
+    return int((listed["id"].fillna(0) != listed["true_id"].astype(int)).sum())
 
 
 def main() -> None:

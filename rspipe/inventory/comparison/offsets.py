@@ -9,13 +9,12 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
 from rspipe.core import ground
-from rspipe.inventory.matching import OFFSET_RANGE_M, nearest
+from rspipe.inventory.matching import nearest
 
 FARTHEST_M = 1500
 """The largest common offset that is looked for. Baidu's BD-09 lies over a kilometre off."""
@@ -26,6 +25,7 @@ _FEWEST = 3
 _SAMPLES, _SAMPLE_SIZE, _MOST_IN_GROUP = 7, 200, 1000
 _PROPOSALS, _MOST_VOTERS = 8, 500
 _REGISTER_ERROR_M = 20
+_CUBE_M = 1000
 
 
 class Turbines(NamedTuple):
@@ -73,39 +73,42 @@ def common_offset(turbines: Turbines, register: np.ndarray) -> complex:
     offsets: list[complex] = []
     while len(near) and len(offsets) < _SAMPLES * _SAMPLE_SIZE:
         seed = near[np.random.default_rng(len(near)).integers(len(near))]
-        near = near[np.argsort(np.linalg.norm(xyz[near] - xyz[seed], axis=1))]
+        near = near[np.argpartition(-xyz[near] @ xyz[seed], min(_SAMPLE_SIZE, len(near) - 1))]
         sample, near = turbines.at(near[:_SAMPLE_SIZE]), near[_SAMPLE_SIZE:]
         shifts = shifts_to(sample.lonlat, register, 0, 128, FARTHEST_M)[1]
         offsets += [_best_shift(shifts, sample)] * len(shifts)
     return sorted(offsets, key=abs)[len(offsets) // 2] if offsets else 0j
 
 
-def farm_offsets(turbines: Turbines, register: np.ndarray, common: complex) -> np.ndarray:
+def farm_offsets(turbines: Turbines, register: np.ndarray, common: complex, distance_m: float | None) -> np.ndarray:
     """The offset at each turbine."""
     offsets = np.full(len(turbines.lonlat), common)
     shifts = shifts_to(turbines.lonlat, register, common, 16, 2 * turbines.reach_m.max(initial=1))[1]
-    shifts[np.abs(shifts) > 2 * turbines.reach_m[:, None]] = np.inf
-    # Where each turbine has one row at most, and that is close by, there is nothing to decide.
-    is_open = (np.isfinite(shifts) & (np.abs(shifts) > np.fmin(turbines.spacing_m, 75)[:, None] / 4)).any(axis=1)
-    for group in _groups(turbines):
-        if is_open[group].any():
-            offsets[group] += _best_shift(shifts[group] - (offsets[group] - common)[:, None], turbines.at(group))
+    apart_m = np.abs(shifts)
+    shifts[apart_m > 2 * turbines.reach_m[:, None]] = np.inf
+    # Where each turbine has one row at most, and that is well within its reach, there is nothing to decide.
+    plain_m = np.fmin(turbines.spacing_m / 4, np.fmin(turbines.reach_m, distance_m or np.inf))
+    is_open = (np.isfinite(shifts) & (apart_m > plain_m[:, None])).any(axis=1)
+    for group in _groups(turbines, is_open):
+        offsets[group] += _best_shift(shifts[group] - (offsets[group] - common)[:, None], turbines.at(group))
     return offsets
 
 
-def _groups(turbines: Turbines) -> Iterator[np.ndarray]:
-    """The turbines of each farm, and then those of each part that other scenes placed."""
-    xyz = ground.geocentric_m(turbines.lonlat)
-    neighbours, distance_m = nearest(xyz, xyz, 9, OFFSET_RANGE_M)
-    own, slots = np.nonzero(np.isfinite(distance_m))
-    links = coo_array((np.ones(len(own)), (own, neighbours[own, slots])), shape=(len(xyz), len(xyz)))
-    table = pd.DataFrame({"farm": connected_components(links, directed=False)[1], "seen_in": turbines.seen_in})
-    is_mixed = table.groupby("farm")["seen_in"].transform("nunique").to_numpy() > 1
-    for rows, keys in ((np.arange(len(xyz)), "farm"), (np.flatnonzero(is_mixed), ["farm", "seen_in"])):
-        for members in table.iloc[rows].groupby(keys).indices.values():
-            if len(members) >= _FEWEST:
-                members = rows[members][np.argsort(turbines.lonlat[rows[members], 1])]
-                yield from np.array_split(members, len(members) // _MOST_IN_GROUP + 1)
+def _groups(turbines: Turbines, is_open: np.ndarray) -> Iterator[np.ndarray]:
+    """The turbines of each farm in which any `is_open`, and then those of each part that other scenes placed."""
+    # A farm is the turbines in cubes that touch each other.
+    cubes = (ground.geocentric_m(turbines.lonlat) // _CUBE_M).astype(int)
+    _, firsts, owners = np.unique(cubes @ [2**40, 2**20, 1], return_index=True, return_inverse=True)
+    touching = KDTree(cubes[firsts]).query_pairs(1, p=np.inf, output_type="ndarray")
+    links = coo_array((np.ones(len(touching)), touching.T), shape=(len(firsts), len(firsts)))
+    farms = connected_components(links, directed=False)[1][owners]
+    rows = np.flatnonzero(np.isin(farms, farms[is_open]))
+    rows = rows[np.lexsort([turbines.lonlat[rows, 1], farms[rows]])]
+    for farm in np.split(rows, np.flatnonzero(np.diff(farms[rows])) + 1):
+        parts = [farm[turbines.seen_in[farm] == each] for each in set(turbines.seen_in[farm])]
+        for group in [farm, *parts] if len(parts) > 1 else [farm]:
+            if len(group) >= _FEWEST:
+                yield from np.array_split(group, len(group) // _MOST_IN_GROUP + 1)
 
 
 def _best_shift(shifts: np.ndarray, turbines: Turbines) -> complex:

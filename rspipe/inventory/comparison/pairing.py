@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
-from scipy.sparse.csgraph import min_weight_full_bipartite_matching
+from scipy.sparse.csgraph import connected_components, min_weight_full_bipartite_matching
 
 from rspipe.core import ground
 from rspipe.inventory.comparison.offsets import Turbines, shifts_to
@@ -13,6 +13,7 @@ _ERRORS_REACHED = 1.5
 """A normal error is within 1.5 times its radius of nine in ten 199 times in 200."""
 
 _LEAST_REACH_M = 10
+_BATCH = 500
 
 
 def turbines_of(boxes: pd.DataFrame, register_error_m: float) -> Turbines:
@@ -34,7 +35,8 @@ def pair(turbines: Turbines, register: np.ndarray, offsets: np.ndarray, distance
     apart_m = np.abs(shifts)
     if not (is_near := apart_m[:, 0] <= reach_m).any():
         return np.full(len(offsets), -1)
-    scatter_m = max(float(np.median(apart_m[is_near, 0])), 1)
+    is_close_set = is_near & (turbines.spacing_m < 2 * reach_m)  # only among those does the scatter matter
+    scatter_m = max(float(np.median(apart_m[is_close_set if is_close_set.any() else is_near, 0])), 1)
     if not distance_m:  # or a turbine that is not registered would take the row of its missing neighbour
         reach_m = np.fmin(reach_m, np.fmax(turbines.spacing_m / 2, max(3 * scatter_m, _LEAST_REACH_M)))
     own, slots = np.nonzero(apart_m <= reach_m[:, None])
@@ -47,5 +49,18 @@ def pair(turbines: Turbines, register: np.ndarray, offsets: np.ndarray, distance
     every = np.arange(len(offsets))
     costs = np.concatenate([cost(apart_m[own, slots]), cost(1.01 * reach_m)])
     places = np.concatenate([own, every]), np.concatenate([rows[own, slots], len(register) + every])
-    chosen = min_weight_full_bipartite_matching(csr_array((costs, places)))[1]
+    chosen = _cheapest(csr_array((costs, places)))
     return np.where(chosen < len(register), chosen, -1)
+
+
+def _cheapest(costs: csr_array) -> np.ndarray:
+    """A column for each row. The solver's time is quadratic, so it gets batches of rows that share no column."""
+    rivals = connected_components(costs @ costs.T, directed=False)[1]
+    batches = (np.cumsum(np.bincount(rivals)) // _BATCH)[rivals]
+    chosen = np.empty(len(rivals), int)
+    for batch in np.unique(batches):
+        part = costs[batches == batch]
+        columns, renumbered = np.unique(part.indices, return_inverse=True)
+        part = csr_array((part.data, renumbered.astype(np.int32), part.indptr.astype(np.int32)))
+        chosen[batches == batch] = columns[min_weight_full_bipartite_matching(part)[1]]
+    return chosen

@@ -102,9 +102,12 @@ def _typed(table: pd.DataFrame) -> pd.DataFrame:
         name = str(heading) or "column"
         name += f"_{number}" * (not heading or folded(name) in map(folded, columns))
         if cells.dtype == object:
-            cells = cells.where(cells.map(lambda cell: not isinstance(cell, str) or cell != ""))
-            is_numbers = pd.api.types.infer_dtype(cells) in ("floating", "integer", "mixed-integer-float")
-            cells = cells.astype(float) if is_numbers else cells.map(_as_text, na_action="ignore").astype("str")
+            cells = cells.mask(cells.isin([""]))
+            kind = pd.api.types.infer_dtype(cells)
+            if kind in ("floating", "integer", "mixed-integer-float"):
+                cells = cells.astype(float)
+            else:
+                cells = cells.map(str.strip if kind == "string" else _as_text, na_action="ignore").astype("str")
         is_whole = cells.dtype == float and ((cells % 1 == 0) & (cells.abs() < 2**53) | cells.isna()).all()
         columns[name] = cells.astype("Int64") if is_whole else cells
     return pd.DataFrame(columns, table.index)
