@@ -9,20 +9,19 @@ import numpy as np
 import pandas as pd
 from geopandas import GeoDataFrame
 
-from rspipe.core.crs import is_on_earth
-from rspipe.core.errors import InputError, SettingError
+from rspipe.core.errors import SettingError
 from rspipe.inventory import exports
 from rspipe.inventory.absence import seen_empty
 from rspipe.inventory.comparison import mistakes
+from rspipe.inventory.comparison.objects import read_objects
 from rspipe.inventory.comparison.offsets import common_offset, farm_offsets, moved
 from rspipe.inventory.comparison.pairing import pair, turbines_of
 from rspipe.inventory.comparison.register import Register, read_register
 from rspipe.inventory.comparison.results import RESULTS, tabulate
 from rspipe.inventory.comparison.style import style_of
-from rspipe.inventory.computed import Inventory, inventory_of
+from rspipe.inventory.evidence import Evidence
 from rspipe.inventory.exports.geopackage import write_layer
-from rspipe.inventory.folder import evidence_at, join_all
-from rspipe.inventory.runs import merged_file
+from rspipe.inventory.schema import GONE
 
 log = logging.getLogger(__name__)
 
@@ -73,11 +72,7 @@ def compare(
     if output:
         exports.check_export(output, overwrite=overwrite, inputs=[source, register])
     listed = read_register(register, register_crs, [layers] if isinstance(layers, str) else layers)
-    # The ids of a folder's new objects are handed on, so they have to be stored.
-    found = inventory_of(join_all(evidence_at(source, output=output, for_keeps=bool(merged_file(source)))))
-    if not is_on_earth(found.boxes.crs):
-        raise InputError(source, "has no georeferencing, so it cannot be compared with a register")
-    comparison = _compare(found, listed, register, distance)
+    comparison = _compare(*read_objects(source, output), listed, register, distance)
     if output and output.suffix.lower() == ".gpkg":
         write_layer(comparison.table, output, LAYER, style_of(list(comparison.table)))
     elif output:
@@ -86,22 +81,20 @@ def compare(
     return comparison
 
 
-def _compare(found: Inventory, register: Register, path: Path, distance_m: float | None) -> Comparison:
-    boxes = pd.DataFrame(exports.exported(found)).dropna(subset=["lon", "lat"]).reset_index(drop=True)
-    is_present = (boxes["change"] != "gone").to_numpy(bool) if "change" in boxes else np.ones(len(boxes), bool)
+def _compare(
+    boxes: pd.DataFrame, evidence: Evidence, register: Register, path: Path, distance_m: float | None
+) -> Comparison:
     turbines = turbines_of(boxes, float(np.median(register.error_m)))
     mistakes.check_axes(path, register.lonlat, turbines.lonlat)
     common = mistakes.checked_offset(path, common_offset(turbines, register.lonlat), turbines, distance_m)
-    offsets, partners = farm_offsets(turbines, register.lonlat, common), np.full(len(boxes), -1)
-    for chosen in (is_present, ~is_present):  # a row that no standing turbine takes may be that of one that is gone
-        free = np.delete(np.arange(len(register.rows)), partners[partners >= 0])
-        rows = pair(turbines.at(chosen), register.lonlat[free], offsets[chosen], distance_m)
-        partners[chosen] = np.append(free, -1)[rows]
-    was_seen, free = (
-        np.zeros(len(register.rows), bool),
-        np.delete(np.arange(len(register.rows)), partners[partners >= 0]),
-    )
-    was_seen[free] = seen_empty(found.evidence, moved(register.lonlat[free], -common), register.error_m[free])
     log.debug("The register lies %.0f m east and %.0f m north of the inventory", common.real, common.imag)
+    offsets = farm_offsets(turbines, register.lonlat, common, distance_m)
+    is_present = (boxes["change"] != GONE).to_numpy(bool) if "change" in boxes else np.ones(len(boxes), bool)
+    partners, free = np.full(len(boxes), -1), np.arange(len(register.rows))
+    for chosen in (is_present, ~is_present):  # a row that no standing turbine takes may be that of one that is gone
+        rows = pair(turbines.at(chosen), register.lonlat[free], offsets[chosen], distance_m)
+        partners[chosen], free = np.append(free, -1)[rows], np.delete(free, rows[rows >= 0])
+    was_seen = np.zeros(len(register.rows), bool)
+    was_seen[free] = seen_empty(evidence, moved(register.lonlat[free], -common), register.error_m[free])
     table = tabulate(boxes, is_present, register, partners, was_seen)
     return Comparison(table, (round(common.real, 1), round(common.imag, 1)))

@@ -62,8 +62,7 @@ def shifts_to(
 
 def moved(lonlat: np.ndarray, shifts: np.ndarray | complex) -> np.ndarray:
     """Places in degrees, after a shift."""
-    per_degree_m = ground.east_north_m(lonlat + 1, lonlat)
-    return lonlat + np.stack([np.real(shifts), np.imag(shifts)], axis=-1) / per_degree_m
+    return ground.moved(lonlat, np.stack([np.real(shifts), np.imag(shifts)], axis=-1))
 
 
 def common_offset(turbines: Turbines, register: np.ndarray) -> complex:

@@ -8,6 +8,7 @@ from geopandas import GeoDataFrame
 from rspipe.core import ground
 from rspipe.core.columns import Column
 from rspipe.core.crs import LONLAT
+from rspipe.inventory.comparison.objects import SHOWN
 from rspipe.inventory.comparison.register import Register
 from rspipe.inventory.schema import added_columns, folded
 
@@ -19,10 +20,6 @@ COLUMNS = (
     Column("register_row", "Register's row", "As a spreadsheet counts it; a vector file's from 1", dtype="Int64"),
 )
 
-_OF_INVENTORY = (
-    "id", "review", "change", "confidence", "position_error_m", "hub_height_m", "rotor_diameter_m", "first_date",
-    "last_date", "farm", "region",
-)  # fmt: skip
 _CAN_BE_EMPTY = {"i": "Int64", "u": "Int64", "b": "boolean"}
 _OF_FORMATS = ("fid", "geom", "geometry", "wkt")
 
@@ -52,7 +49,7 @@ def tabulate(
         "lon": lonlat[:, 0],
         "lat": lonlat[:, 1],
     }
-    cells = boxes[[name for name in _OF_INVENTORY if name in boxes]]
+    cells = boxes[[name for name in SHOWN if name in boxes]]
     cells = cells.assign(**{name: pd.array(boxes[name].tolist()) for name in added_columns(boxes)})
     table = pd.DataFrame(ours)
     for prefix, part, numbers in (("inventory_", cells, turbines), ("register_", register.table, rows)):

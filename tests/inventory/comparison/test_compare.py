@@ -1,7 +1,9 @@
 """The command, and the file that it writes."""
 
+import json
 from pathlib import Path
 
+import cv2
 import geopandas
 import numpy as np
 import pandas as pd
@@ -9,8 +11,10 @@ import pytest
 import shapely
 
 import rspipe
+from rspipe.inventory.comparison.style import COLOURS
 from tests.support.inventory import ORIGIN, execute, layer, plain_image, row_of, turbines
 from tests.support.registers import degrees, write_inventory, write_register
+from tests.support.system_python import qgis
 
 FEET = row_of(6, 400)
 CLOUDED = ORIGIN + np.array([1000, 1500])
@@ -28,6 +32,43 @@ def files(cli):
     )
     write_register("a.csv", np.vstack([FEET[:5], CLOUDED]) + np.array([12, 16]))
     return "a.gpkg", "a.csv"
+
+
+def test_each_result(cli, files):
+    facts = json.loads(cli("compare", *files, "-o", "out.gpkg", "--json").stdout)
+    assert [facts[result] for result in COLOURS] == [3, 1, 2, 1]
+    table = layer("out.gpkg", "comparison")
+    assert table["result"].tolist() == [*["matched"] * 3, "missing", "missing", "unseen", "unregistered"]
+    assert table["id"].fillna(0).tolist() == [1, 2, 3, 0, 0, 0, 6]
+    assert table["name"].fillna("").tolist() == ["T0", "T1", "T2", "T3", "T4", "T5", ""]
+    assert table["distance_m"].dropna().tolist() == [20] * 3
+    assert table.get_coordinates().to_numpy()[[0, 3]] == pytest.approx(degrees([FEET[0], FEET[3] + [12, 16]]), abs=1e-7)
+
+
+def test_an_edited_file_and_the_merged_one_give_the_same(cli, files):
+    execute(
+        "a.gpkg", "ALTER TABLE detections ADD COLUMN permit INTEGER", "UPDATE detections SET permit = 7 WHERE id = 2"
+    )
+    edited = rspipe.compare(*files).table
+    cli("mosaic", "a.gpkg", "-o", "all.gpkg")
+    pd.testing.assert_frame_equal(rspipe.compare("all.gpkg", "a.csv").table, edited)
+
+
+def test_the_row_of_a_turbine_that_is_gone_is_missing_and_says_so(cli):
+    """Turbine 3 is gone and registered, and 4 is gone and not registered."""
+    write_inventory("years/a.gpkg", FEET[:4], name="a")
+    write_inventory("years/b.gpkg", FEET[:2], name="b", date="2022-06-01")
+    table = rspipe.compare("years", write_register("a.csv", FEET[:3])).table
+    assert table[["result", "id", "change"]].to_numpy().tolist() == [
+        ["matched", 1, "standing"],
+        ["matched", 2, "standing"],
+        ["missing", 3, "gone"],
+    ]
+
+
+def test_a_scene_that_does_not_say_what_it_saw_leaves_rows_unseen(cli):
+    rspipe.write_geopackage(turbines(FEET[:3]), "a.gpkg")
+    assert rspipe.compare("a.gpkg", write_register("a.csv", FEET[:4])).table["result"].iloc[-1] == "unseen"
 
 
 @pytest.mark.parametrize("suffix", [".xlsx", ".csv", ".shp", ".geojson", ".kmz"])
@@ -72,3 +113,12 @@ def test_what_is_refused(cli, files):
     ):
         assert cause in cli("compare", *arguments, status=1).stderr
     assert "--distance is in metres" in cli("compare", *files, "-o", "out.gpkg", "--distance", "nan", status=2).stderr
+
+
+def test_qgis_shows_each_result_in_its_colour(cli, files, tmp_path):
+    cli("compare", *files, "-o", "out.gpkg")
+    extent = ",".join(map(str, degrees([ORIGIN - 500, ORIGIN + 2500]).flat))
+    (facts,) = qgis(tmp_path, "map.png", extent, "out.gpkg|layername=comparison")
+    assert facts["aliases"]["distance_m"] == "Distance (m)"
+    picture = cv2.imread("map.png")[..., ::-1]
+    assert all((picture == list(bytes.fromhex(colour[1:]))).all(axis=-1).sum() > 20 for colour in COLOURS.values())
