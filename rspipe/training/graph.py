@@ -25,7 +25,6 @@ from rspipe.training.recipe import Recipe, to_recipe
 from rspipe.training.turbines.networks import TurbineModel
 from rspipe.training.turbines.rendered import render_scene
 from rspipe.turbines import screen, strips
-from rspipe.turbines.quantise import add_int8_screen
 
 RECIPE_KEY = "rspipe_recipe"
 _OPSET = 18
@@ -51,6 +50,8 @@ def write_graph(checkpoint: Path, output: Path) -> None:
     recipe_json = msgspec.json.encode(stored.recipe).decode()
     onnx.helper.set_model_props(model, {METADATA_KEY: spec.to_json(), RECIPE_KEY: recipe_json})
     if spec.layout == STAGED:
+        from rspipe.turbines.quantise import add_int8_screen  # it needs GDAL, which training must not
+
         add_int8_screen(model, _rendered_greys(spec.screen_resolution_m or 1))
     with writing(output) as draft:
         draft.write_bytes(model.SerializeToString())
