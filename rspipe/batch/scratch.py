@@ -35,7 +35,7 @@ def scratch_folder() -> Iterator[Path]:
 def _owning(folder: Path, *, wait: bool) -> Iterator[None]:
     """Hold the folder's lock, which the system releases however a process ends, and remove both afterwards."""
     lock = folder.with_suffix(".lock")
-    held = FileLock(lock, blocking=wait)
+    held = FileLock(lock, blocking=wait, thread_local=False)
     held.acquire()
     try:
         yield

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from rspipe.batch.child import Children, CrashError
 from rspipe.batch.job import Job, Outcome
+from rspipe.batch.next_archive import NextArchive, is_worth_unpacking
 from rspipe.batch.scene import process
 from rspipe.batch.scratch import scratch_folder
 from rspipe.core.parallel import thread_count
@@ -22,10 +23,22 @@ def on_this_machine(jobs: Sequence[Job], children: Children) -> Generator[Outcom
     at_once = min(settings.jobs, len(jobs), threads)
     pool = ThreadPoolExecutor(at_once)
     ended: queue.SimpleQueue[Future[list[Outcome]]] = queue.SimpleQueue()
+    ahead: dict[str, NextArchive] = {}
+
+    def take_turn(job: Job, following: Job | None) -> list[Outcome]:
+        try:
+            job = ahead[job.scene].job() if job.scene in ahead else job
+            if following and at_once == 1 < threads and is_worth_unpacking(following):
+                ahead[following.scene] = NextArchive(following)
+            return work(job, children, threads // at_once)
+        finally:
+            if own := ahead.pop(job.scene, None):
+                own.close()
+
     try:
-        for job in jobs:
+        for job, following in zip(jobs, [*jobs[1:], None], strict=True):
             context = contextvars.copy_context()  # which holds the progress bars
-            pool.submit(context.run, work, job, children, threads // at_once).add_done_callback(ended.put)
+            pool.submit(context.run, take_turn, job, following).add_done_callback(ended.put)
         for _ in jobs:
             yield from _next_of(ended).result()
     except BaseException:
@@ -33,6 +46,8 @@ def on_this_machine(jobs: Sequence[Job], children: Children) -> Generator[Outcom
         raise
     finally:
         pool.shutdown(cancel_futures=True)
+        for unused in ahead.values():
+            unused.close()
 
 
 def _next_of(ended: queue.SimpleQueue[Future[list[Outcome]]]) -> Future[list[Outcome]]:

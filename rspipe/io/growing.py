@@ -20,28 +20,32 @@ _RIM_PX = 32  # that resampling may reach beyond a window
 
 
 class GrowingFile:
-    """A file that has its whole `size` already, and holds zeros where its writer has not yet come."""
+    """A new file. From the first write it has its whole `size`, with zeros where the writer has not yet come."""
 
     def __init__(self, path: Path, size: int) -> None:
         self.path, self.size = path, size
-        self._written, self._has_ended, self._change = 0, False, threading.Condition()
+        self._file, self._written, self._change = path.open("wb", buffering=0), 0, threading.Condition()
 
-    def grow(self, count: int) -> None:
-        """The writer has added `count` bytes."""
+    def write(self, content: bytes) -> None:
+        """Add to the file. Raises ValueError once any thread has closed it."""
         with self._change:
-            self._written += count
+            if not self._written:
+                self._file.truncate(self.size)
+            while content:
+                count = self._file.write(content)
+                self._written, content = self._written + count, content[count:]
             self._change.notify_all()
 
-    def end(self) -> None:
+    def close(self) -> None:
         """The writer has finished, or failed."""
         with self._change:
-            self._has_ended = True
+            self._file.close()
             self._change.notify_all()
 
     def wait_for(self, count: int) -> None:
         """Return once the first `count` bytes are there."""
         with self._change:
-            self._change.wait_for(lambda: self._written >= count or self._has_ended)
+            self._change.wait_for(lambda: self._written >= count or self._file.closed)
             if self._written < min(count, self.size):
                 raise InputError(self.path, "was not written to its end")
 

@@ -22,6 +22,7 @@ from rspipe.scene.columns import MEASUREMENTS
 from rspipe.scene.coverage import with_coverage
 from rspipe.scene.head_start import HeadStart
 from rspipe.scene.preprocess import preprocessed
+from rspipe.scene.remembered import Remembered
 from rspipe.sensors import Product, open_product
 from rspipe.settings.detection import DetectSettings
 from rspipe.settings.preprocessing import WriteSettings
@@ -90,6 +91,8 @@ def search(
     # A model of one class may call it anything, and `--rule-class` can then name it.
     finds_turbines = len(spec.classes) == 1 or any("turbine" in name.lower() for name in spec.classes)
     measurements = [each for each, models in MEASUREMENTS.items() if finds_turbines or models == "any"]
+    if spec.layout == STAGED and image.pan_counts:
+        image = Remembered(image)
     with timings.of("detect"):
         try:
             if spec.layout == STAGED:

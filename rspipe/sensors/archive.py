@@ -6,7 +6,7 @@ import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -57,34 +57,37 @@ def delivery_of(archive: Path) -> Delivery:
 
 
 @contextmanager
-def unpacked(archive: Path, watch: Watch | None = None) -> Iterator[Path]:
-    """Yield a scratch folder with the archive's files, and remove it afterwards.
-
-    They lie side by side, however they were sorted into subfolders, unless two have the same name.
-    """
-    with tempfile.TemporaryDirectory(prefix="rspipe-") as scratch:
+def unpacked(archive: Path, watch: Watch | None = None, ready: Path | None = None) -> Iterator[Path]:
+    """Yield a scratch folder with the archive's files, and remove it afterwards; or one where they lie `ready`."""
+    with nullcontext(str(ready)) if ready else tempfile.TemporaryDirectory(prefix="rspipe-") as scratch:
         folder = Path(scratch)
-        subfolders: dict[tuple[str, ...], Path] = {}
-        with _reading(archive), ExitStack() as watching:
-            for parents, name, size, content in _files(archive):
-                # The end of the name may say that it is the folder of PAN. GDAL needs it in UTF-8.
-                label = re.sub(r"[^A-Za-z0-9]", "_", "".join(parents[-1:])[-20:])
-                subfolder = subfolders.setdefault(parents, folder / f"{len(subfolders)}_{label}")
-                subfolder.mkdir(exist_ok=True)
-                with _writing(subfolder / name, size) as (target, write):  # as in tar, a later copy replaces an earlier
-                    if watch:
-                        watching.enter_context(watch(target))
-                    _copy(content, target, write)
-        files = list(folder.glob("*/*"))
-        if len({file.name.casefold() for file in files} - {each.name for each in subfolders.values()}) == len(files):
-            for file in files:
-                file.rename(folder / file.name)
+        if not ready:
+            unpack(archive, folder, watch)
         try:
             yield folder
         except InputError as error:
             if not (path := Path(error.path)).is_relative_to(folder):
                 raise
             raise InputError(archive, error.cause if path == folder else f"{path.name}: {error.cause}") from error
+
+
+def unpack(archive: Path, folder: Path, watch: Watch | None = None) -> None:
+    """Put the files side by side, however they were sorted into subfolders, unless two have the same name."""
+    subfolders: dict[tuple[str, ...], Path] = {}
+    with _reading(archive), ExitStack() as watching:
+        for parents, name, size, content in _files(archive):
+            # The end of the name may say that it is the folder of PAN. GDAL needs it in UTF-8.
+            label = re.sub(r"[^A-Za-z0-9]", "_", "".join(parents[-1:])[-20:])
+            subfolder = subfolders.setdefault(parents, folder / f"{len(subfolders)}_{label}")
+            subfolder.mkdir(exist_ok=True)
+            with closing(GrowingFile(subfolder / name, size)) as file:  # as in tar, a later copy replaces an earlier
+                if watch:
+                    watching.enter_context(watch(file))
+                _copy(content, file)
+    files = list(folder.glob("*/*"))
+    if len({file.name.casefold() for file in files} - {each.name for each in subfolders.values()}) == len(files):
+        for path in files:
+            path.rename(folder / path.name)
 
 
 @contextmanager
@@ -149,37 +152,16 @@ class _BoundedHeader(tarfile.TarInfo):
         return super()._proc_member(archive)  # type: ignore[misc]
 
 
-@contextmanager
-def _writing(path: Path, size: int) -> Iterator[tuple[GrowingFile, Callable[[bytes], None]]]:
-    """A new file, and the function that adds to it."""
-    target = GrowingFile(path, size)
-
-    @contextmanager
-    def needing_room() -> Iterator[None]:
+def _copy(content: IO[bytes], target: GrowingFile) -> None:
+    def write(chunk: bytes) -> None:
         try:
-            yield
+            target.write(chunk)
         except OSError as error:
             cause = f"cannot unpack here: {error.strerror}; set TMPDIR to a folder with 3 GB free"
-            raise OutputError(path.parents[2], cause) from error
+            raise OutputError(target.path.parents[2], cause) from error
 
-    @needing_room()
-    def write(chunk: bytes) -> None:
-        while chunk:
-            target.grow(count := file.write(chunk))
-            chunk = chunk[count:]
-
-    with path.open("wb", buffering=0) as file:
-        try:
-            with needing_room():
-                file.truncate(size)
-            yield target, write
-        finally:
-            target.end()
-
-
-def _copy(content: IO[bytes], target: GrowingFile, write: Callable[[bytes], None]) -> None:
-    """One thread writes while this one decompresses."""
     starts = range(0, target.size, _CHUNK_BYTES)
     chunks = (content.read(min(_CHUNK_BYTES, target.size - start)) for start in starts)
+    # One thread writes while this one decompresses.
     for _ in track(ordered_map(write, chunks, threads=1), f"Unpacking {target.path.name}", len(starts)):
         pass

@@ -25,6 +25,7 @@ class Delivery:
         files: All that its result depends on.
         read: Its reader's function. An archive has none, until it is unpacked.
         problem: Why it is unusable. That is reported in its turn, and stops no other scene.
+        unpacked_in: Where an archive's files lie, if they were unpacked ahead.
     """
 
     kind: Kind
@@ -33,6 +34,7 @@ class Delivery:
     files: tuple[Path, ...]
     read: Callable[["Delivery"], Product] | None = None
     problem: InputError | None = None
+    unpacked_in: Path | None = None
 
 
 def unusable(path: Path, cause: str) -> Delivery:

@@ -37,7 +37,7 @@ def open_metadata(source: str | Path | Delivery, watch: Watch | None = None, wra
         raise InputError(delivery.path, f"is an archive inside {wrappings} others; unpack it yourself")
     else:
         with (
-            unpacked(delivery.path, watch) as folder,
+            unpacked(delivery.path, watch, delivery.unpacked_in) as folder,
             open_metadata(replace(delivery_at(folder), name=delivery.name), watch, wrappings + 1) as product,
         ):
             yield product

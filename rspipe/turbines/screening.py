@@ -26,9 +26,11 @@ class Screening:
     The tiles have one shape, which suits a card, and do not depend on the area that is asked for.
     """
 
-    def __init__(self, detector: Detector, settings: DetectSettings) -> None:
-        self._network, self._side, self._threads = detector.stages[0].run_all, detector.spec.tile_size, settings.threads
-        overlap = windows.overlap(settings.overlap, self._side, usual=min(_OVERLAP_PX, self._side // 4))
+    def __init__(self, detector: Detector, settings: DetectSettings, side: int | None = None) -> None:
+        """A `side` is for tiles other than the user's, to suit small areas."""
+        self._network, self._threads = detector.stages[0].run_all, settings.threads
+        self._side, given = (side, None) if side else (detector.spec.tile_size, settings.overlap)
+        overlap = windows.overlap(given, self._side, usual=min(_OVERLAP_PX, self._side // 4))
         self._overlap = overlap + -overlap % STRIDE
         self._done: dict[Grid, dict[tuple[int, ...], np.ndarray | None]] = defaultdict(dict)
 
@@ -45,7 +47,8 @@ class Screening:
     ) -> Generator[None, None, None]:
         """Screen what is left of `tiles`, or of the whole grid, for as long as the caller iterates."""
         tiles, done = self._left(grid, self._tiles(grid) if tiles is None else tiles), self._done[grid]
-        shape = WHOLE_ROWS if grey.is_stored_in_rows else SQUARE
+        is_wide = windows.area(tiles) > len(np.unique(tiles[:, 1])) * self._side * grid.width / 4
+        shape = WHOLE_ROWS if grey.is_stored_in_rows and is_wide else SQUARE
         edges = np.array([grid.width, grid.height] * 2)
         blocks = SharedBlocks(lambda window: grey.read(grid.within(window)), np.minimum(tiles, edges), shape)
 

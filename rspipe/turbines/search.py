@@ -24,7 +24,7 @@ from rspipe.turbines.verifier import Verdict, Verifier, one_per_foot
 log = logging.getLogger(__name__)
 
 _WEAKEST = 0.05  # a confidence
-_SMALL_M, _AROUND_SMALL_M = 11, 120
+_SMALL_M, _AROUND_SMALL_M, _SMALL_TILE_PX = 11, 120, 320
 _FEWEST_VERIFIED = 384  # fainter peaks make up this number, so that the time goes where a small image can use it
 _SPARE_ODDS = -1.5  # a logit: far fewer of those are turbines
 _SAME_WAY = 0.95  # a cosine
@@ -48,26 +48,37 @@ class Search:
     def run(self) -> tuple[list[Verdict], list[Verdict]]:
         """One verdict on each turbine; and the weak sightings elsewhere, which fall short of the confidence."""
         spec = self.detector.spec
-        if (peaks := self._screen(spec.screen_resolution_m or 1, self.image.footprint)) is None:
+        if (peaks := self._screen(self._screening, spec.screen_resolution_m or 1, self.image.footprint)) is None:
             self.view.check_empty()
             return [], []
         strong = (peaks[:, 2] >= (spec.screen_confidence or 0)).sum()
-        spare = np.vstack([peaks[strong:], self._along_the_sun(peaks)])
+        verdicts = self._verify(peaks[:strong])
+        spare = self._unexplained(np.vstack([peaks[strong:], self._along_the_sun(peaks)]), verdicts)
         most = None if self.settings.exhaustive else max(_FEWEST_VERIFIED - strong, 0)
-        spare = spare[np.argsort(-spare[:, 2], kind="stable")[:most]]
-        verdicts = self._verify(peaks[:strong]) + self._verify(spare, _SPARE_ODDS)
-
-        # Small turbines stand in close rows, which the screen blurs together.
-        small = np.reshape(
-            [each.points[FOOT] for each in verdicts if each.spread_m < _SMALL_M and each.logit > 2], (-1, 2)
-        )
-        around = shapely.multipoints(small).buffer(_AROUND_SMALL_M / self.pixel_m)
-        area = self.image.footprint if self.settings.exhaustive else shapely.transform(around, self.grid.to_map)
-        if area.area and (peaks := self._screen(self.pixel_m, area)) is not None:
-            verdicts += self._verify(peaks[shapely.contains_xy(area, *self.grid.to_map(peaks[:, :2]).T)])
+        verdicts += self._verify(spare[np.argsort(-spare[:, 2], kind="stable")[:most]], _SPARE_ODDS)
+        verdicts += self._verify(self._unexplained(self._finer_peaks(verdicts), verdicts))
         least = logit(self.settings.confidence)
         weak = [each for each in one_per_foot(verdicts, self.pixel_m) if each.logit < least]
         return one_per_foot([each for each in verdicts if each.logit >= least], self.pixel_m), weak
+
+    def _finer_peaks(self, verdicts: list[Verdict]) -> np.ndarray:
+        """From the verifier's resolution. Small turbines stand in close rows, which coarser pixels blur together."""
+        screening, area = self._screening, self.image.footprint
+        if not self.settings.exhaustive:
+            small = [each.points[FOOT] for each in verdicts if each.spread_m < _SMALL_M and each.logit > 2]
+            around = shapely.multipoints(np.reshape(small, (-1, 2))).buffer(_AROUND_SMALL_M / self.pixel_m)
+            screening = Screening(self.detector, self.settings, _SMALL_TILE_PX)
+            area = shapely.transform(around, self.grid.to_map)
+        if not area.area or (peaks := self._screen(screening, self.pixel_m, area)) is None:
+            return np.empty((0, 5))
+        return peaks[shapely.contains_xy(area, *self.grid.to_map(peaks[:, :2]).T)]
+
+    def _unexplained(self, peaks: np.ndarray, verdicts: list[Verdict]) -> np.ndarray:
+        """The peaks that are not at the foot of a turbine that is certain already."""
+        certain = [each for each in verdicts if each.is_certain]
+        feet = shapely.points(np.reshape([each.points[FOOT] for each in certain], (-1, 2)))
+        radii = np.array([each.radius_m for each in certain]) / self.pixel_m
+        return np.delete(peaks, shapely.STRtree(shapely.points(peaks[:, :2])).query(feet, "dwithin", radii)[1], axis=0)
 
     def _along_the_sun(self, peaks: np.ndarray) -> np.ndarray:
         """The peaks whose shadow seems to contradict the sun, turned to fit it. Clutter can mislead the screen."""
@@ -80,12 +91,12 @@ class Search:
         turned[:, 3:] = away
         return turned
 
-    def _screen(self, resolution_m: float, area: shapely.Geometry) -> np.ndarray | None:
+    def _screen(self, screening: Screening, resolution_m: float, area: shapely.Geometry) -> np.ndarray | None:
         """The rows of `screen` from pixels of this size, the highest first; None if `area` has no data."""
         factor = resolution_m / self.pixel_m
         if self._pan:
-            peaks = self._pan.peaks(self._screening, resolution_m, area)
-        elif (peaks := self._screening.peaks(Grey(self.view), self.grid.coarsened(factor), area)) is not None:
+            peaks = self._pan.peaks(screening, resolution_m, area)
+        elif (peaks := screening.peaks(Grey(self.view), self.grid.coarsened(factor), area)) is not None:
             peaks[:, :2] *= factor
         return None if peaks is None else peaks[np.argsort(-peaks[:, 2], kind="stable")]
 

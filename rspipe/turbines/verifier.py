@@ -45,6 +45,16 @@ class Verdict:
         return min(float(np.linalg.norm(self.strip_points_m[tips].std(axis=0))) for tips in (TIPS, TIP_SHADOWS))
 
     @property
+    def radius_m(self) -> float:
+        """Within this, another foot is that of the same turbine."""
+        return float(np.clip(1.1 * self.spread_m, *_SAME_FOOT_M))
+
+    @property
+    def is_certain(self) -> bool:
+        """Whether no other look could do much better."""
+        return self.logit >= _CERTAIN and bool(self.sure[[FOOT, HUB_SHADOW]].min() > SURE)
+
+    @property
     def rank(self) -> float:
         """Of two verdicts on one turbine, the better has the higher rank."""
         return min(self.logit, _CERTAIN) + self.sure[: HUB_SHADOW + 1].sum()
@@ -109,7 +119,7 @@ def one_per_foot(verdicts: Sequence[Verdict], resolution_m: float) -> list[Verdi
     for index, verdict in enumerate(ranked):
         if index not in taken:
             kept.append(verdict)
-            radius = np.clip(1.1 * verdict.spread_m, *_SAME_FOOT_M) / resolution_m
+            radius = verdict.radius_m / resolution_m
             tower = np.linspace(verdict.points[FOOT], verdict.points[HUB if verdict.sure[HUB] > SURE else FOOT], 4)
             taken.update(
                 *feet.query_ball_point(tower, radius), shadows.query_ball_point(verdict.points[HUB_SHADOW], radius)

@@ -72,13 +72,16 @@ def test_any_packing_gives_the_same_boxes(tmp_path, made, settings, unhurried, p
 
 @pytest.mark.parametrize("is_the_products", [True, False])
 def test_tiles_are_screened_once_unless_of_another_file(tmp_path, made, settings, unhurried, screened, is_the_products):
-    pan = next(made.folder.glob("*PAN1.tiff"))
+    source = next(made.folder.glob("*PAN1.tiff"))
     if not is_the_products:
-        pan = write_tiff(tmp_path / "GF2_PMS1_other-PAN1.tiff", np.full((1, 1024, 1024), 300, np.uint16))
-    head_start, file = HeadStart(load_detector(settings.detection), settings), GrowingFile(pan, pan.stat().st_size)
+        source = write_tiff(tmp_path / "flat.tif", np.full((1, 1024, 1024), 300, np.uint16))
+    file = GrowingFile(
+        tmp_path / (source.name if is_the_products else "GF2_PMS1_other-PAN1.tiff"), source.stat().st_size
+    )
+    head_start = HeadStart(load_detector(settings.detection), settings)
     with head_start.while_unpacking(file):
-        file.grow(file.size)
-        file.end()
+        file.write(source.read_bytes())
+        file.close()
         assert all(screened.acquire(timeout=300) for _ in range(9))
     with open_product(made.folder) as product:
         assert run_scene(product, settings, head_start=head_start).boxes.equals(unhurried)
@@ -96,14 +99,13 @@ def test_a_growing_image_gives_no_row_before_it_is_written(tmp_path):
     pixels = np.random.default_rng(0).integers(1, 1024, (1, 2000, 1000), np.uint16)
     content = write_tiff(tmp_path / "whole.tif", pixels).read_bytes()
     file = GrowingFile(tmp_path / "growing.tif", len(content))
-    file.path.write_bytes(content[: file.size // 2].ljust(file.size, b"\0"))
-    file.grow(file.size // 2)
+    file.write(content[: file.size // 2])
     with open_growing(file) as image, ThreadPoolExecutor(1) as pool:
         assert (image.read(image.grid.within((0, 0, 1000, 900))) == pixels[:, :900]).all()
         later = pool.submit(image.read, image.grid.coarsened(2).within((0, 450, 500, 505)))
         with pytest.raises(TimeoutError):
             later.result(0.3)
-        file.end()
+        file.close()
         with pytest.raises(InputError, match="not written to its end"):
             later.result()
 
@@ -111,8 +113,8 @@ def test_a_growing_image_gives_no_row_before_it_is_written(tmp_path):
 @pytest.mark.parametrize("layout", [{"tile": (256, 256)}, {"compression": "zlib"}])
 def test_only_plain_rows_are_read_as_they_grow(tmp_path, layout):
     tifffile.imwrite(tmp_path / "a.tif", np.ones((600, 600), np.uint16), **layout)
-    file = GrowingFile(tmp_path / "a.tif", (tmp_path / "a.tif").stat().st_size)
-    file.grow(file.size)
-    file.end()
+    file = GrowingFile(tmp_path / "b.tif", (tmp_path / "a.tif").stat().st_size)
+    file.write((tmp_path / "a.tif").read_bytes())
+    file.close()
     with pytest.raises(InputError, match="before it is whole"), ExitStack() as stack:
         stack.enter_context(open_growing(file))
