@@ -4,7 +4,7 @@ merge    a million boxes
 startup  `rspipe --help`, and one tile of 416 pixels
 tile     what a scan adds to the network's own time, for each kind of file; of `objects`, or of MODEL=file
 fp16     the shipped model with every value rounded to fp16, against float32, on real tiles
-profile  CPU time by stage for a product: PRODUCT=folder DEM=file
+profile  CPU time by stage for a product: PRODUCT=archive DEM=file
 """
 
 import os
@@ -13,7 +13,6 @@ import time
 from collections import Counter
 from contextlib import ExitStack
 from dataclasses import replace
-from pathlib import Path
 from unittest.mock import patch
 
 import cv2
@@ -26,18 +25,24 @@ from onnx import TensorProto, helper, numpy_helper
 
 from benchmarks import turbines
 from benchmarks.support import DATA, print_row, rspipe, scratch
-from rspipe.detection import graphs
+from rspipe.detection import graphs, patches
+from rspipe.detection.blocks import SharedBlocks
 from rspipe.detection.candidates import candidates, one_per_box
 from rspipe.detection.detector import load_detector
-from rspipe.detection.runtime import Session
 from rspipe.detection.scan import scan
+from rspipe.detection.session import Session
 from rspipe.detection.spec import STAGED
-from rspipe.detection.viewer import Viewer
+from rspipe.io.growing import GrowingFile
 from rspipe.io.raster import open_raster
-from rspipe.scene.preprocess import open_preprocessed
+from rspipe.scene import chips
+from rspipe.scene.search import run_scene
+from rspipe.sensors import archive
 from rspipe.settings.detection import DetectSettings
 from rspipe.settings.preprocessing import PreprocessSettings
+from rspipe.settings.run import SceneSettings
+from rspipe.turbines import screen
 from rspipe.turbines.find import find_turbines
+from rspipe.turbines.pan import Pan
 from rspipe.turbines.search import Search
 
 PICTURE = DATA / "dota-obb" / "images" / "P0000.jpg"
@@ -65,25 +70,37 @@ def startup():
             print_row(words[0], min((rspipe(*words) for _ in range(3)), key=lambda cost: cost.wall_s))
 
 
+STAGES = (
+    (archive, "_copy", "inflating"),
+    (GrowingFile, "write", "writing what is unpacked"),
+    (SharedBlocks, "read", "pixels of the tiles"),
+    (screen, "screen_input", "their local contrast"),
+    (Session, "run", "the network"),
+    (Session, "run_all", None),
+    (Pan, "strip", "grey strips from PAN"),
+    (Search, "_colours", "sharpened pixels for strips"),
+    (patches, "_of_group", "measurements"),
+    (chips, "_chip", "pictures"),
+)
+
+
 def stage_times(work):
-    """CPU-seconds of `work` in all, and of its threads inside each stage, and how often they were there."""
+    """CPU-seconds of `work` in all, and of its threads inside each of `STAGES`, and how often they were there."""
     seconds, calls = Counter(), Counter()
 
     def timed(function, name):
-        def run(owner, *arguments):
-            start, result = time.thread_time(), function(owner, *arguments)
-            seconds[name(owner)] += time.thread_time() - start
-            calls[name(owner)] += 1
+        def run(*arguments):
+            start, result = time.thread_time(), function(*arguments)
+            stage = name or ("the screen" if arguments[0].outputs == ["peaks"] else "the verifier")
+            seconds[stage] += time.thread_time() - start
+            calls[stage] += 1
             return result
 
         return run
 
     with ExitStack() as stack:
-        stack.enter_context(patch.object(Session, "run", timed(Session.run, lambda session: session.path.name)))
-        stack.enter_context(patch.object(Viewer, "read", timed(Viewer.read, lambda it: f"pixels at {it.pixel_m} m")))
-        stack.enter_context(patch.object(Session, "run_all", timed(Session.run_all, lambda it: it.outputs[0])))
-        for name in ("_grey", "_colours"):
-            stack.enter_context(patch.object(Search, name, timed(getattr(Search, name), lambda _, name=name: name)))
+        for owner, function, name in STAGES:
+            stack.enter_context(patch.object(owner, function, timed(getattr(owner, function), name)))
         start = time.process_time()
         work()
     return time.process_time() - start, seconds, calls
@@ -122,7 +139,7 @@ def tile():
         found_in(write(folder / "warm.tif", rgb[:, :1024, :1024]), detector, settings)
         for name, path in files.items():
             total, seconds, _ = stage_times(lambda path=path: found_in(path, detector, settings))
-            network = seconds[settings.model_path.name]
+            network = seconds["the network"]
             print_row(name, f"{1000 * network / 20:.0f}", f"{1000 * (total - network) / 20:.0f}")
 
 
@@ -145,7 +162,7 @@ def compare(reference, other):
 
 
 def fp16():
-    settings = DetectSettings()
+    settings = DetectSettings(fp16=False)
     model = graphs.simplified(settings.model_path)
     layers, nodes = graphs.half_layers(model), []
     weights = {name for node in model.graph.node if node.name in layers for name in node.input}
@@ -175,10 +192,9 @@ def fp16():
 
 
 def profile():
-    settings = DetectSettings()
-    detector = load_detector(settings)
-    with open_preprocessed(Path(os.environ["PRODUCT"]), PreprocessSettings(dem=os.environ.get("DEM"))) as image:
-        total, seconds, calls = stage_times(lambda: find_turbines(image, detector, settings))
+    detection = DetectSettings(model=os.environ.get("MODEL", "turbines"))
+    settings = SceneSettings(detection=detection, preprocessing=PreprocessSettings(dem=os.environ.get("DEM")))
+    total, seconds, calls = stage_times(lambda: run_scene(os.environ["PRODUCT"], settings))
     print_row("stage", "calls", "CPU-s", header=True)
     for name, spent in seconds.items():
         print_row(name, calls[name], f"{spent:.1f}")

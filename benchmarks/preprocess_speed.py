@@ -1,12 +1,15 @@
-"""`preprocess`, its stages and `run` beside GDAL's programs: time and peak memory.
+"""`run`, `preprocess` and its stages beside GDAL's programs: time and peak memory.
 
-    python -m benchmarks.preprocess_speed [--size 0] [--scene FOLDER] [--only preprocess archive stages correct]
+    python -m benchmarks.preprocess_speed [--size 0] [--scene FOLDER] [--release CHECKOUT] [--only run preprocess ...]
 
 Needs conda-forge's GDAL on PATH. `--size 0` is a whole scene; `--scene` takes one that is simulated already.
+`--release` also times `run` in another checkout of rspipe, with that checkout's models.
 """
 
 import argparse
+import functools
 import json
+import sys
 import tarfile
 from pathlib import Path
 
@@ -23,24 +26,46 @@ def compare(name: str, ours: Cost, theirs: Cost) -> None:
     print_row(name, ours, theirs, f"{theirs.wall_s / ours.wall_s:.2f}")
 
 
+@functools.cache
+def gdal(scene: Path) -> tuple[Cost, dict]:
+    """What GDAL's programs take to preprocess the scene's folder, and how good that is."""
+    with scratch() as work:
+        return tool("peer_gdal", scene, work / "gdal.tif"), score(scene, work / "gdal.tif")
+
+
+def packed(scene: Path, work: Path) -> Path:
+    """The product as it is delivered."""
+    with igzip.open(work / "product.tar.gz", "wb") as file, tarfile.open(fileobj=file, mode="w") as tar:
+        tar.add(scene / "product", "product")
+    return work / "product.tar.gz"
+
+
+def run(scene: Path, work: Path, release: Path | None = None) -> None:
+    words = "run", packed(scene, work), "--dem", scene / "dem.tif", "-q", "-o"
+    ours = rspipe(*words, work / "ours")
+    if release:
+        for package in ("models", "pipelines"):
+            (work / f"rspipe_{package}").symlink_to(release.resolve() / package)
+        python = "env", f"PYTHONPATH={release.resolve()}:{work}", sys.executable, "-P"
+        compare(f"run from .tar.gz, beside {release}", ours, timed(*python, "-m", "rspipe", *words, work / "release"))
+    compare("run from .tar.gz, beside GDAL's preprocessing", ours, gdal(scene)[0])
+    for output in sorted(work.glob("*/GF2*.gpkg")):
+        print(output.parent.name, json.dumps(score(scene, output)))
+
+
 def preprocess(scene: Path, work: Path) -> None:
     ours = rspipe("preprocess", scene / "product", "--dem", scene / "dem.tif", "-o", work / "ours.tif", "-q")
-    peer = tool("peer_gdal", scene, work / "gdal.tif")
-    compare("preprocess", ours, peer)
-    compare("run", rspipe("run", scene / "product", "--dem", scene / "dem.tif", "-o", work / "run", "-q"), peer)
-    print("run", json.dumps(score(scene, next((work / "run").glob("GF2*.gpkg")))))
-    for name in ("ours", "gdal"):
-        print(name, json.dumps(score(scene, work / f"{name}.tif")))
+    compare("preprocess", ours, gdal(scene)[0])
+    print("ours", json.dumps(score(scene, work / "ours.tif")))
+    print("gdal", json.dumps(gdal(scene)[1]))
 
 
 def archive(scene: Path, work: Path) -> None:
-    with igzip.open(work / "product.tar.gz", "wb") as packed, tarfile.open(fileobj=packed, mode="w") as tar:
-        tar.add(scene / "product", "product")
     options = "--dem", scene / "dem.tif", "-o", work / "ours.tif", "--overwrite", "-q"
     folder = rspipe("preprocess", scene / "product", *options)
     (work / "ours.tif").unlink()
-    packed = rspipe("preprocess", work / "product.tar.gz", *options)
-    print_row("preprocess from .tar.gz", packed, "", f"{packed.wall_s - folder.wall_s:.1f} s more than from a folder")
+    cost = rspipe("preprocess", packed(scene, work), *options)
+    print_row("preprocess from .tar.gz", cost, "", f"{cost.wall_s - folder.wall_s:.1f} s more than from a folder")
 
 
 def stages(scene: Path, work: Path) -> None:
@@ -71,15 +96,17 @@ def correct(scene: Path, work: Path) -> None:
 
 
 def main() -> None:
-    topics = {topic.__name__: topic for topic in (preprocess, archive, stages, correct)}
+    topics = {topic.__name__: topic for topic in (run, preprocess, archive, stages, correct)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--size", type=int, default=4096)
     parser.add_argument("--scene", type=Path)
+    parser.add_argument("--release", type=Path)
     parser.add_argument("--only", nargs="+", choices=topics, default=list(topics))
     arguments = parser.parse_args()
+    topics["run"] = functools.partial(run, release=arguments.release)
     with scratch() as folder:
         scene = arguments.scene or simulate(folder, size=arguments.size, seed=100)
-        print_row("Work", "rspipe", "GDAL", "Times as fast", header=True)
+        print_row("Work", "rspipe", "The other", "Times as fast", header=True)
         for name in arguments.only:
             with scratch() as work:
                 topics[name](scene, work)
