@@ -11,7 +11,6 @@ from rspipe.core.wrapper import Wrapper
 from rspipe.io.resampling import window_in
 
 _MOST_BYTES = 400 * 2**20
-_RIM_PX = 24  # with which most of a turbine's later windows lie inside its first
 
 
 class Remembered(Wrapper):
@@ -28,19 +27,13 @@ class Remembered(Wrapper):
             return self.inner.read(grid)
         col, row, width, height = window.flatten()
         with self._lock:
-            holders = [
-                (left, top, pixels)
-                for left, top, pixels in self._kept
-                if 0 <= col - left <= pixels.shape[2] - width and 0 <= row - top <= pixels.shape[1] - height
-            ]
-        left, top, pixels = holders[0] if holders else self._read_and_keep(col - _RIM_PX, row - _RIM_PX, grid)
-        return pixels[:, row - top :, col - left :][:, :height, :width].copy()
-
-    def _read_and_keep(self, left: int, top: int, grid: Grid) -> tuple[int, int, np.ndarray]:
-        pixels = self.inner.read(grid.padded(_RIM_PX))
+            for left, top, pixels in self._kept:
+                if 0 <= col - left <= pixels.shape[2] - width and 0 <= row - top <= pixels.shape[1] - height:
+                    return pixels[:, row - top :, col - left :][:, :height, :width].copy()
+        pixels = self.inner.read(grid)
         with self._lock:
-            self._kept.append((left, top, pixels))
+            self._kept.append((col, row, pixels))
             self._bytes += pixels.nbytes
             while self._bytes > _MOST_BYTES:
                 self._bytes -= self._kept.popleft()[2].nbytes
-        return left, top, pixels
+        return pixels.copy()
