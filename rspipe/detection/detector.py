@@ -12,7 +12,7 @@ from rspipe.core.errors import InputError, InstallationError
 from rspipe.detection import layouts, runtime
 from rspipe.detection.model_file import read_spec
 from rspipe.detection.session import Session
-from rspipe.detection.spec import INT8_SCREEN_KEY, STAGED, ModelSpec
+from rspipe.detection.spec import INT8_KEYS, STAGED, ModelSpec
 from rspipe.settings.detection import DetectSettings, shipped_models
 
 log = logging.getLogger(__name__)
@@ -134,8 +134,8 @@ def load_detector(settings: DetectSettings) -> Detector:
     spec = read_spec(session, settings)
     if card is None and spec.layout != STAGED:
         return Detector(session, spec, "cpu", batch=1)
-    if card is None and settings.fp16 is None and (screen := session.metadata.get(INT8_SCREEN_KEY)):
-        stages = [runtime.cpu_session(path, base64.b64decode(screen)), session.second_stage(spec.stride)]
+    if card is None and settings.fp16 is None and session.metadata.keys() >= set(INT8_KEYS):
+        stages = [runtime.cpu_session(path, base64.b64decode(session.metadata[key])) for key in INT8_KEYS]
         return Detector(stages[0], spec, "cpu", 1, stages)
     from rspipe.detection import graphs  # the onnx package is slow to import
 

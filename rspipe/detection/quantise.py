@@ -1,15 +1,12 @@
 """A model in int8, calibrated on the user's own tiles, which runs faster on a CPU."""
 
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx
-from onnxruntime import quantization
 
 from rspipe.core import boxes
 from rspipe.core.errors import InputError
@@ -18,6 +15,7 @@ from rspipe.core.sampling import sample
 from rspipe.detection import graphs
 from rspipe.detection.candidates import candidates, meeting, one_per_box
 from rspipe.detection.detector import Detector, load_detector
+from rspipe.detection.int8 import write_int8
 from rspipe.detection.scan import viewer_of
 from rspipe.io.output import writing
 from rspipe.io.raster import open_raster
@@ -44,7 +42,7 @@ def quantise(
     sampled = _calibration_tiles(Path(tiles), original, settings)
     calibration = (original.padded([tile]) for index, tile in enumerate(sampled) if index % 3 != 2)
     with writing(Path(output)) as draft:
-        convert(settings.model_path, draft, list(map(original.session.feed, calibration)))
+        _convert(settings.model_path, draft, list(map(original.session.feed, calibration)))
         converted = load_detector(replace(settings, model=str(draft)))
         facts = _agreement(original, converted, sampled[2::3], settings.confidence)
     log.info(
@@ -66,15 +64,7 @@ def _calibration_tiles(source: Path, detector: Detector, settings: DetectSetting
     return tiles[:_TILES]
 
 
-class _Feeds(quantization.CalibrationDataReader):
-    def __init__(self, feeds: list[dict[str, np.ndarray]]) -> None:
-        self._feeds = iter(track(feeds, "Calibrating", len(feeds)))
-
-    def get_next(self) -> dict[str, np.ndarray] | None:
-        return next(self._feeds, None)
-
-
-def convert(source: Path, target: Path, feeds: list[dict[str, np.ndarray]]) -> None:
+def _convert(source: Path, target: Path, feeds: list[dict[str, np.ndarray]]) -> None:
     """Write the model at `source` with int8 convolutions, whose ranges are those that the inputs `feeds` give."""
     model = onnx.load(source)
     if graphs.is_quantised(model) or graphs.is_half(model):
@@ -86,28 +76,7 @@ def convert(source: Path, target: Path, feeds: list[dict[str, np.ndarray]]) -> N
     nodes = sorted(graphs.inner_layers(model))
     if not nodes:
         raise InputError(source, "has no inner convolutions to quantise")
-    with _quiet():
-        quantization.quantize_static(
-            model,
-            target,
-            _Feeds(feeds),
-            nodes_to_quantize=nodes,
-            per_channel=True,
-            reduce_range=True,  # with 8-bit weights, x86 processors without VNNI overflow
-            activation_type=quantization.QuantType.QUInt8,
-            weight_type=quantization.QuantType.QInt8,
-            calibration_providers=["CPUExecutionProvider"],
-        )
-
-
-@contextmanager
-def _quiet() -> Iterator[None]:
-    """ONNX Runtime's quantiser gives advice through the root logger."""
-    logging.disable(logging.WARNING)
-    try:
-        yield
-    finally:
-        logging.disable(logging.NOTSET)
+    write_int8(model, nodes, feeds, target)
 
 
 def _agreement(original: Detector, converted: Detector, tiles: list[np.ndarray], confidence: float) -> dict[str, int]:

@@ -1,12 +1,10 @@
 """One network in ONNX Runtime, whose failures become rspipe's own errors."""
 
 import contextlib
-import copy
 import re
 import threading
 from collections.abc import Callable
 from pathlib import Path
-from typing import Self
 
 import numpy as np
 import onnxruntime
@@ -42,29 +40,18 @@ class Session:
         takes_one = len(inputs) == 1 or (inputs and METADATA_KEY in self.metadata)  # ours may hold several stages
         if not takes_one or len(inputs[0].shape) != 4 or inputs[0].type not in _INPUT_TYPES:
             raise InputError(path, f"does not take one batch of images: {self.signature}")
-        self.shape = _shape_of(inputs[0])
-        self._idle: dict[str, np.ndarray] = {}
+        self.shape = tuple(size if isinstance(size, int) and size > 0 else None for size in inputs[0].shape)
         self.outputs, self._output_shapes = [each.name for each in outputs], [tuple(each.shape) for each in outputs]
         self._input, self._type = inputs[0].name, _INPUT_TYPES[inputs[0].type]
         # One run at a time fills a card, while the other threads read ahead. On the CPU each thread makes its own.
         self._on_gpu = CUDA in session.get_providers()
         self._turn = threading.Lock() if self._on_gpu else contextlib.nullcontext()
 
-    def second_stage(self, stride: int) -> Self:
-        """The second network of a file with two. The first has to run too, and gets one cell of `stride` pixels.
-
-        That costs next to nothing, where cutting the graph in two would need the onnx package, a second's import.
-        """
-        stage, second = copy.copy(self), self._session.get_inputs()[1]
-        stage._idle = self.feed(np.zeros([size or stride for size in self.shape], self._type))
-        stage._input, stage.shape, stage.outputs = second.name, _shape_of(second), self.outputs[1:]
-        return stage
-
     def feed(self, tiles: np.ndarray) -> dict[str, np.ndarray]:
         """ONNX Runtime's input for `tiles`. A model that takes floats gets bytes as 0 to 1."""
         if self._type != tiles.dtype:
             tiles = np.divide(tiles, 255, dtype=np.float32).astype(self._type, copy=False)
-        return {self._input: np.ascontiguousarray(tiles), **self._idle}
+        return {self._input: np.ascontiguousarray(tiles)}
 
     def output_shapes(self, tiles: np.ndarray) -> list[tuple[int, ...]]:
         """The shape of every output for these tiles, which are run only if the file does not say."""
@@ -95,10 +82,6 @@ class Session:
             if self._on_gpu:
                 self._session = None
         raise MemoryError
-
-
-def _shape_of(value: onnxruntime.NodeArg) -> tuple[int | None, ...]:
-    return tuple(size if isinstance(size, int) and size > 0 else None for size in value.shape)
 
 
 def cuda_failure(cause: object) -> InstallationError:

@@ -7,8 +7,8 @@ from typing import Final, Literal, Self, get_args
 METADATA_KEY = "rspipe"
 """The key in an ONNX file's metadata that holds a `ModelSpec` as JSON."""
 
-INT8_SCREEN_KEY = "rspipe_int8_screen"
-"""The key that holds, in Base64, an ONNX model of a `STAGED` model's first network in int8."""
+INT8_KEYS = ("rspipe_int8_screen", "rspipe_int8_verifier")
+"""The keys that may hold each network of a `STAGED` model once more, as an ONNX model in int8 and Base64."""
 
 STAGED: Final = "screen-verifier"
 """The layout of a file with two networks: one marks candidates at a coarser resolution, and one judges them."""

@@ -10,7 +10,7 @@ from rspipe.core.image import Image
 from rspipe.core.wrapper import Wrapper
 from rspipe.io.resampling import window_in
 
-_MOST_BYTES = 400 * 2**20
+_MOST_BYTES = 500 * 2**20
 
 
 class Remembered(Wrapper):

@@ -7,7 +7,6 @@ import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
-import cv2
 import msgspec
 import numpy as np
 import onnx
@@ -25,10 +24,11 @@ from rspipe.training.recipe import Recipe, to_recipe
 from rspipe.training.turbines.networks import TurbineModel
 from rspipe.training.turbines.rendered import render_scene
 from rspipe.turbines import screen, strips
+from rspipe.turbines.int8 import add_int8
 
 RECIPE_KEY = "rspipe_recipe"
 _OPSET = 18
-_CALIBRATION_SCENES = 12
+_CALIBRATION_SCENES = 16
 _AGREEMENT = 0.01  # pixels, radians and confidence alike
 
 log = logging.getLogger(__name__)
@@ -50,9 +50,7 @@ def write_graph(checkpoint: Path, output: Path) -> None:
     recipe_json = msgspec.json.encode(stored.recipe).decode()
     onnx.helper.set_model_props(model, {METADATA_KEY: spec.to_json(), RECIPE_KEY: recipe_json})
     if spec.layout == STAGED:
-        from rspipe.turbines.quantise import add_int8_screen  # it needs GDAL, which training must not
-
-        add_int8_screen(model, _rendered_greys(spec.screen_resolution_m or 1))
+        add_int8(model, rendered_pictures(), spec.screen_resolution_m or 1)
     with writing(output) as draft:
         draft.write_bytes(model.SerializeToString())
 
@@ -86,12 +84,11 @@ def _turbine_graph(network: TurbineModel) -> tuple[onnx.ModelProto, float]:
     return model, float(np.nan_to_num(np.max(errors), nan=np.inf))
 
 
-def _rendered_greys(resolution_m: float) -> Iterator[np.ndarray]:
-    """Farms on procedural ground. They can stand for any image, since the screen sees only local contrast."""
+def rendered_pictures() -> Iterator[tuple[np.ndarray, float]]:
+    """Farms on procedural ground. They can stand for any image, since both networks see only local contrast."""
     for seed in range(_CALIBRATION_SCENES):
         photo = render_scene(np.random.default_rng(seed), grounds=[])
-        scale, grey = photo.resolution_m / resolution_m, cv2.cvtColor(photo.pixels, cv2.COLOR_RGB2GRAY)
-        yield cv2.resize(grey, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+        yield photo.pixels, photo.resolution_m
 
 
 def _yolo_graph(network: Yolo, recipe: Recipe) -> tuple[onnx.ModelProto, float]:

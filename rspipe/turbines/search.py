@@ -96,7 +96,7 @@ class Search:
         factor = resolution_m / self.pixel_m
         if self._pan:
             peaks = self._pan.peaks(screening, resolution_m, area)
-        elif (peaks := screening.peaks(Grey(self.view), self.grid.coarsened(factor), area)) is not None:
+        elif (peaks := screening.peaks(_Grey(self.view), self.grid.coarsened(factor), area)) is not None:
             peaks[:, :2] *= factor
         return None if peaks is None else peaks[np.argsort(-peaks[:, 2], kind="stable")]
 
@@ -114,7 +114,7 @@ class Search:
         return cv2.merge(list(self.view.read(extent)))
 
 
-class Grey(Wrapper):
+class _Grey(Wrapper):
     """What the screen takes of an image that is on the map."""
 
     def __init__(self, view: ModelImage) -> None:

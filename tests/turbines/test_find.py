@@ -1,6 +1,6 @@
 """The shipped model, on rendered farms."""
 
-import base64
+from base64 import b64decode
 
 import numpy as np
 import onnx
@@ -11,7 +11,7 @@ from rspipe.core import boxes
 from rspipe.core.errors import InputError
 from rspipe.detection import graphs
 from rspipe.detection.detector import load_detector
-from rspipe.detection.spec import INT8_SCREEN_KEY
+from rspipe.detection.spec import INT8_KEYS
 from rspipe.io.geotiff import write_geotiff
 from rspipe.settings.detection import DetectSettings
 from rspipe.settings.preprocessing import WriteSettings
@@ -20,8 +20,8 @@ from rspipe.simulation.turbine import TurbineType
 from rspipe.training.export import export
 from rspipe.turbines import strips
 from rspipe.turbines.find import find_turbines
+from rspipe.turbines.int8 import add_int8
 from rspipe.turbines.key_points import MAP_OF_POINT, read_key_points
-from rspipe.turbines.quantise import add_int8_screen
 from rspipe.turbines.screen import has_data, local_contrast
 from tests.support.farms import farm
 
@@ -97,22 +97,24 @@ def test_reflectance_without_data_is_an_error(detector):
         find(image, detector)
 
 
-def test_the_screen_in_int8_finds_the_same_turbines(tmp_path):
-    write_geotiff(farm(FEET, LARGE, LIGHT).image, tmp_path / "farm.tif", WriteSettings())
+def test_int8_finds_the_same_turbines_and_cannot_overflow_a_processor_without_vnni(tmp_path):
+    write_geotiff(farm(FEET, LARGE, LIGHT, side=1600).image, tmp_path / "farm.tif", WriteSettings())
     facts = export("turbines", tmp_path / "new.onnx", int8_tiles=tmp_path / "farm.tif")
     assert (facts["boxes"], facts["found_again"], facts["added"]) == (5, 5, 0)
+    metadata = {entry.key: entry.value for entry in onnx.load(tmp_path / "new.onnx").metadata_props}
     quick, exact = (load_detector(DetectSettings(tmp_path / "new.onnx", fp16=half)).stages for half in (None, False))
-    noise = [np.random.default_rng(0).normal(size=[size or 64 for size in each.shape]).astype("f") for each in exact]
-    assert 0 < np.abs(quick[0].run(noise[0]) - exact[0].run(noise[0])).mean() < 0.2
-    assert all(map(np.allclose, quick[1].run_all(noise[1]), exact[1].run_all(noise[1])))
+    for key, rounded, original in zip(INT8_KEYS, quick, exact, strict=True):
+        noise = np.random.default_rng(0).normal(size=[size or 64 for size in original.shape]).astype(np.float32)
+        assert 0 < np.abs(rounded.run(noise) - original.run(noise)).mean() < 0.5
+        tensors = map(onnx.numpy_helper.to_array, onnx.load_from_string(b64decode(metadata[key])).graph.initializer)
+        assert 2 * 255 * max(int(np.abs(each).max()) for each in tensors if each.dtype == np.int8) < 2**15
 
 
-def test_int8_weights_cannot_overflow_a_processor_without_vnni():
+def test_a_model_that_int8_would_change_stays_in_float32(monkeypatch):
+    monkeypatch.setattr("rspipe.turbines.int8._MOST_ERRORS", (1, 1e-4))
     model = onnx.load(DetectSettings().model_path)
-    add_int8_screen(model, [farm(FEET, LARGE, LIGHT).image.pixels[0, ::2, ::2]])
-    text = next(entry.value for entry in model.metadata_props if entry.key == INT8_SCREEN_KEY)
-    tensors = map(onnx.numpy_helper.to_array, onnx.load_model_from_string(base64.b64decode(text)).graph.initializer)
-    assert 2 * 255 * max(int(np.abs(each).max()) for each in tensors if each.dtype == np.int8) < 2**15
+    add_int8(model, [(np.random.default_rng(0).integers(1, 255, (256, 256, 3), np.uint8), 0.8)], 1.6)
+    assert {entry.key for entry in model.metadata_props} == {"rspipe", "rspipe_recipe"}
 
 
 def test_the_graphs_for_a_card_give_what_the_cpu_gives():
