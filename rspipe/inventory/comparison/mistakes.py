@@ -14,7 +14,7 @@ log = logging.getLogger(__name__)
 
 _USUAL_M = 100
 _MOST_M = 200
-"""No scene that `run` accepts lies farther out, and nor do Beijing 1954 and Xi'an 1980."""
+"""No scene that `run` accepts lies farther out, and nor do China's datums of 1954 and 1980."""
 
 _CHINA = (73, 18), (135, 54)
 
