@@ -96,5 +96,7 @@ def _compare(
         partners[chosen], free = np.append(free, -1)[rows], np.delete(free, rows[rows >= 0])
     was_seen = np.zeros(len(register.rows), bool)
     was_seen[free] = seen_empty(evidence, moved(register.lonlat[free], -common), register.error_m[free])
+    if len(free) and not any(scene.coverage and scene.coverage.proves_absence for scene in evidence.scenes.values()):
+        log.info("No scene is known to have seen its ground clear, so no row can be missing.")
     table = tabulate(boxes, is_present, register, partners, was_seen)
     return Comparison(table, (round(common.real, 1), round(common.imag, 1)))

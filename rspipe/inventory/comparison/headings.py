@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 
 _AXES = (
-    ("lon|long|lng|longitude|xlong|jd|.*(经度|經度|东经).*", "lat|latitude|ylat|wd|.*(纬度|緯度|北纬).*"),
+    ("lon|long|lng|longitude|xlong|jd|.*(经度|經度|东经).*", "lat|latitude|ylat|wd|.*((?<!经)纬度|緯度|北纬).*"),
     ("east|easting|东坐标.*|横坐标.*", "north|northing|北坐标.*|纵坐标.*"),
     ("x|x坐标|坐标x|xcoord", "y|y坐标|坐标y|ycoord"),
     ("e", "n"),

@@ -39,7 +39,8 @@ def _positions(table: pd.DataFrame, crs: str | None) -> tuple[np.ndarray, np.nda
     if isinstance(table, GeoDataFrame):
         shapes, own = table.geometry.to_numpy(), table.crs.to_wkt() if is_on_earth(table.crs) else None
         # The middle of a box is not its turbine's foot, so the columns of rspipe's own exports count.
-        if shapely.is_missing(shapes).all() or {"lon", "lat", "confidence"} <= set(table):
+        is_export = {"lon", "lat", "confidence"} <= set(table) and (shapely.get_dimensions(shapes) > 0).any()
+        if is_export or shapely.is_missing(shapes).all():
             shapes, own = None, None
     elif not columns:
         shapes = shapely.from_wkt(table["WKT"].where(table["WKT"] != "", None).to_numpy(), on_invalid="ignore")
@@ -48,7 +49,7 @@ def _positions(table: pd.DataFrame, crs: str | None) -> tuple[np.ndarray, np.nda
     if not columns:
         raise ValueError("has neither shapes nor columns of positions")
     xy = _numbers(table, columns, are_degrees=True)
-    if crs and pyproj.CRS(crs).is_projected and not (np.abs(xy) <= 360).any():
+    if crs and pyproj.CRS(crs).is_projected and not ((xy != 0) & (np.abs(xy) <= 360)).all(axis=1).any():
         xy = _east_first(_numbers(table, columns, are_degrees=False), crs)
     elif crs and pyproj.CRS(crs).is_projected:
         crs = None  # the file has degrees too
@@ -109,5 +110,5 @@ def _in_degrees(xy: np.ndarray, labels: pd.Index, crs: str | None) -> np.ndarray
     (lon, lat), label = xy[is_wrong.argmax()], labels[is_wrong.argmax()]
     if abs(lon) <= 90 and abs(lat) <= 360:
         raise ValueError(f"row {label} has the latitude {lat:.6g}: longitude and latitude are swapped; exchange them")
-    way_out = "name their system with --register-crs, such as EPSG:4538" if is_wrong.all() else "correct them"
+    way_out = "name their system with --register-crs, such as EPSG:4538" if is_wrong.mean() > 0.5 else "correct them"
     raise ValueError(f"row {label}: {lon:.10g} and {lat:.10g} are not degrees; {way_out}")

@@ -78,8 +78,8 @@ def test_a_header_that_is_repeated_for_each_page_loses_no_row():
 
 
 def test_the_order_of_the_columns_and_a_web_map_s_copy_do_not_matter():
-    header = "经度(GCJ-02),纬度(GCJ-02),名称,纬度,经度\n"
-    check(read(header + "".join(f"1,2,{name},{lat},{lon}\n" for name, (lon, lat) in zip(NAMES, PLACES, strict=True))))
+    header = "经度(GCJ-02),纬度(GCJ-02),经纬度,名称,纬度,经度\n"
+    check(read(header + "".join(f"1,2,3,{name},{lat},{lon}\n" for name, (lon, lat) in zip(NAMES, PLACES, strict=True))))
 
 
 @pytest.mark.parametrize(
@@ -155,7 +155,7 @@ def test_what_is_no_register(name, content, cause):
 @pytest.mark.parametrize("order", [1, -1], ids=["gis", "surveyor"])
 def test_metres_need_their_crs_and_x_may_be_north(crs, order):
     x, y = transform(PLACES, LONLAT, crs).T[::order]
-    text = pd.DataFrame({"名称": NAMES, "X": x, "Y": y}).to_csv(index=False)
+    text = pd.DataFrame({"名称": NAMES, "X": x, "Y": y}).to_csv(index=False) + "待建,0,0\n"
     check(read(text, crs=crs))
     with pytest.raises(InputError, match="--register-crs"):
         read(text)
