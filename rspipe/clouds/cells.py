@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from rasterio.windows import Window
 
-from rspipe.clouds.shapes import narrowed
+from rspipe.clouds.arrays import narrowed
 from rspipe.core.grid import Grid
 from rspipe.core.image import COLOURS, Image
 from rspipe.core.parallel import ordered_map

@@ -1,20 +1,22 @@
-"""Which cells are cloud: it is white, and it hides the ground's fine detail."""
+"""Which cells are cloud: it is white, it hides the ground's fine detail, and its edge is soft."""
 
 import cv2
 import numpy as np
 
-from rspipe.clouds.shapes import grown, narrowed, share_around, wide_parts
+from rspipe.clouds.arrays import grown, narrowed, quantile, share_around, wide_parts, widened
 
 # Clear ground lies near a line of blue against red, and cloud above it: the haze-optimised transform of Zhang et al.
-# (2002). The slope and the height of thin cloud were fitted to Landsat tiles (docs/clouds.md).
-_BLUE_PER_RED, _THIN, _THICK = 0.35, 0.12, 0.17
+# (2002). These are its slope, and heights above it (docs/clouds.md says where each number comes from).
+_BLUE_PER_RED = 0.35
+_CLEAR, _THIN, _EDGE, _THICK, _MOST_HAZE = 0.1, 0.12, 0.135, 0.17, 0.06
 _SAND_RED_PER_BLUE, _BRIGHTEST_SAND_BLUE = 1.25, 0.35
 _WATER_NIR = 0.1
-_SNOW_NIR_PER_RED = 0.93  # ice absorbs NIR, and droplets are too small to
-_SMOOTH = 0.012  # detail as a share of NIR; about three times a sensor's noise
+_SNOW_NIR_PER_RED = 0.93  # ice grains absorb NIR, and droplets are too small to
+_SMOOTH = 0.016  # detail as a share of NIR
 _SNOWY_SHARE = 0.25
-# Radii, in cells.
-_SMALLEST, _SMALLEST_OVER_SNOW, _FRINGE, _NEIGHBOURHOOD = 1, 10, 4, 20
+_SHARP = 0.022  # detail as a share of an edge's height: a step gives 0.04, and a slope of 15 m about 0.012
+_SHARP_SHARE, _FEWEST_SHARP, _LEAST_STEP = 0.7, 4, 0.1
+_SMALLEST, _SMALLEST_OVER_SNOW, _FRINGE, _AROUND = 1, 10, 3, 20  # radii, in cells
 
 
 def cloud_cells(toa: np.ndarray, valid: np.ndarray, detail: np.ndarray | None) -> np.ndarray:
@@ -23,15 +25,43 @@ def cloud_cells(toa: np.ndarray, valid: np.ndarray, detail: np.ndarray | None) -
     haze = blue - _BLUE_PER_RED * red
     is_sand = (red > _SAND_RED_PER_BLUE * blue) & (blue < _BRIGHTEST_SAND_BLUE)
     is_snow = cv2.blur(nir, (3, 3)) < _SNOW_NIR_PER_RED * cv2.blur(red, (3, 3))
-    thin = valid & (haze > _THIN) & (nir > _WATER_NIR) & ~is_sand & ~is_snow
+    may_be_cloud = valid & (nir > _WATER_NIR) & ~is_sand & ~is_snow
     if detail is None:
-        return (share_around(thin, 1) > 0.4) & valid
-    white, rough = thin & (haze > _THICK), detail > _SMOOTH * nir
-    smooth = white & ~rough
-    cores = wide_parts(smooth, _SMALLEST)
-    # A cloud shows detail only at its edge. White ground shows it throughout, with smooth patches in between.
-    inner = narrowed(white | is_snow, 2)
-    snowy = share_around(inner & rough, _NEIGHBOURHOOD) > _SNOWY_SHARE * share_around(inner, _NEIGHBOURHOOD) + 0.01
+        return (share_around(may_be_cloud & (haze > _THIN), 1) > 0.4) & valid
+    rough = valid & (detail > _SMOOTH * nir)
+    if rough.any():  # haze through which the ground shows its detail is no cloud
+        haze -= np.clip(quantile(haze[rough], 0.5) - _CLEAR, 0, _MOST_HAZE)
+    cores = _cores(may_be_cloud & (haze > _THICK), rough, valid)
+    if not cores.any():
+        return cores
+    cloud = grown(cores, may_be_cloud & (haze > _EDGE), _FRINGE)
+    cloud &= ~_sharp_edged(cloud, toa, valid, detail)
+    # A cell beside thick cloud holds some of it, though too little to show in its mean.
+    return cloud | widened(cloud, 1) & valid & (cv2.blur(haze, (3, 3)) > _EDGE)
+
+
+def _cores(white: np.ndarray, rough: np.ndarray, valid: np.ndarray) -> np.ndarray:
+    """A cloud shows detail only at its edge. White ground shows it throughout, so there a smooth patch must be wide."""
+    smooth, inner = white & ~rough, narrowed(white, 2)
+    cores = widened(narrowed(smooth | ~valid, _SMALLEST) & smooth, _SMALLEST) & smooth
+    snowy = share_around(inner & rough, _AROUND) > _SNOWY_SHARE * share_around(inner, _AROUND) + 0.01
     if snowy.any():
-        cores &= ~snowy | wide_parts(smooth | ~valid, _SMALLEST_OVER_SNOW)
-    return grown(cores, thin, _FRINGE)
+        cores &= ~snowy | grown(wide_parts(smooth, _SMALLEST_OVER_SNOW), cores, _SMALLEST_OVER_SNOW)
+    return cores
+
+
+def _sharp_edged(cloud: np.ndarray, toa: np.ndarray, valid: np.ndarray, detail: np.ndarray) -> np.ndarray:
+    """Those patches that end within a pixel or two, as a roof or a salt pan does.
+
+    The edge is judged near its top, where a cloud already hides the detail of the ground.
+    """
+    around, (blue, _, _, nir) = np.ones((5, 5), np.uint8), toa
+    high = cv2.dilate(blue, around)
+    step = high - cv2.erode(blue, around)
+    edge = cloud & ~narrowed(cloud, 2) & (blue > high - 0.5 * step) & (blue < high - 0.1 * step)
+    height = np.maximum(step, cv2.morphologyEx(nir, cv2.MORPH_GRADIENT, around))
+    count, patch = cv2.connectedComponents(cloud.view(np.uint8))
+    sharp = edge & (step > _LEAST_STEP) & (detail > _SHARP * height)
+    cut = cloud & ~narrowed(valid, 2)  # too little of such a patch's outline may show
+    edges, sharps, cuts = (np.bincount(patch[each], minlength=count) for each in (edge, sharp, cut))
+    return ((sharps >= np.maximum(_SHARP_SHARE * edges, _FEWEST_SHARP)) & (cuts == 0))[patch]

@@ -3,7 +3,6 @@
 import warnings
 from pathlib import Path
 
-import cv2
 import numpy as np
 import rasterio
 from rasterio.errors import NotGeoreferencedWarning
@@ -25,10 +24,7 @@ _COLOURS = {NO_DATA: (0, 0, 0), CLEAR: (102, 166, 92), CLOUD: (255, 255, 255), S
 
 def write_mask(mask: CloudMask, image: Image, path: Path, threads: int | None) -> np.ndarray:
     """Write the label of each pixel of `image`, and return how many pixels have each label."""
-    grid, counts = image.grid, np.zeros(len(_COLOURS), int)
-    # A cell that the edge of the data cuts may have no label, so its pixels take the worst of its neighbours'.
-    beside = cv2.dilate(mask.labels, np.ones((3, 3), np.uint8)).clip(CLEAR)
-    mask = CloudMask(mask.grid, np.where(mask.labels == NO_DATA, beside, mask.labels))
+    mask, grid, counts = mask.to_the_edge(), image.grid, np.zeros(len(_COLOURS), int)
 
     def labels_in(block: Window) -> tuple[Window, np.ndarray]:
         return block, mask.on(grid.window(block)) * image.valid(image.read(grid.window(block)))

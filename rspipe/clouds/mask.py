@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rspipe.clouds.arrays import quantile
 from rspipe.clouds.cells import cell_grid, read_cells
 from rspipe.clouds.cloud import cloud_cells
 from rspipe.clouds.shadow import Reach, shadow_cells
@@ -50,7 +51,7 @@ def find_clouds(image: Image, pixel_m: float, threads: int | None, units: float 
         _reflectance_to_toa(cells, valid, image)
     cloud = cloud_cells(cells[:4], valid, cells[4] if pixel_m < _COARSEST_DETAIL_M else None)
     cell_m = pixel_m * grid.resolution / image.grid.resolution
-    shadow = shadow_cells(cells[3], cloud, valid, _reach(taken, grid, cell_m))
+    shadow = shadow_cells(cells[:4], cloud, valid, _reach(taken, grid, cell_m))
     labels = valid * np.uint8(CLEAR)
     labels[cloud], labels[shadow] = CLOUD, SHADOW
     return CloudMask(grid, labels)
@@ -67,7 +68,7 @@ def _counts_to_toa(cells: np.ndarray, counts: Counts, order: list[int]) -> None:
 
 def _reflectance_to_toa(cells: np.ndarray, valid: np.ndarray, image: Image) -> None:
     """Few files say which reflectance they hold. But nothing seen through the air is darker than the air itself."""
-    darkest = np.quantile(cells[0][valid], 0.01) if valid.any() else 0
+    darkest = quantile(cells[0][valid], 0.01) if valid.any() else 0
     is_surface = image.notes.get("RADIOMETRY") == "sr" or darkest < 0.8 * _CLEAR_AIR[0]
     if is_surface:
         cells[:4] += _CLEAR_AIR[:, None, None] * (1 - 2 * cells[:4]).clip(0)

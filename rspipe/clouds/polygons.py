@@ -5,7 +5,7 @@ import numpy as np
 import shapely
 from rasterio.features import geometry_mask, shapes
 
-from rspipe.clouds.shapes import narrowed
+from rspipe.clouds.arrays import narrowed
 from rspipe.core.cloud_mask import CLEAR, NO_DATA, CloudMask
 from rspipe.core.grid import Grid
 
@@ -16,7 +16,7 @@ _TOLERANCE = 0.75  # of a cell, which turns steps into straight lines
 
 def clear_ground(mask: CloudMask, footprint: shapely.Geometry) -> shapely.MultiPolygon:
     """`footprint` without what the mask hides. Broken cloud is drawn in larger cells, at the cost of clear ground."""
-    hidden, grid = mask.labels > CLEAR, mask.grid
+    hidden, grid = mask.to_the_edge().labels > CLEAR, mask.grid
     inside = geometry_mask([footprint], grid.shape, grid.transform, invert=True)
     gaps = mask.labels == NO_DATA
     # The cells along the footprint's edge lack data because it cuts them, and that outline is the better one.

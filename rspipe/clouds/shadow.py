@@ -10,15 +10,15 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from rspipe.clouds.shapes import grown, share_around, wide_parts
+from rspipe.clouds.arrays import grown, quantile, share_around, wide_parts, widened
 
-_DARK, _DIM = 0.5, 0.9  # of sunlit ground's NIR, in which the sky gives the least light
-_WATER_NIR = 0.06
-_LEAST_FIT = 0.1
-_SEARCH_SIDE = 256
-_MOST_POINTS, _MOST_STEPS = 20_000, 120
+_DARK, _DIM = 0.4, 0.8  # of sunlit ground's NIR, the band in which the sky gives the least light
+_WATER_NIR, _WATER_NIR_PER_RED, _MOST_AIR_NIR = 0.06, 0.6, 0.05
+_LEAST_FIT, _CLEARLY_BETTER = 0.1, 0.2  # in mean darkness
+_CLOUDY_SHARE = 0.02
+_SEARCH_SIDE, _MOST_POINTS, _MOST_STEPS = 256, 20_000, 120
+_FRINGE, _AROUND = 2, 30  # radii, in cells
 _PART = 128  # cells: the parts of a wide cloud may be at different heights
-_FRINGE = 4
 
 
 @dataclass(frozen=True)
@@ -30,24 +30,27 @@ class Reach:
     spread_deg: float = 180
 
 
-def shadow_cells(nir: np.ndarray, cloud: np.ndarray, valid: np.ndarray, reach: Reach) -> np.ndarray:
-    """From the NIR's reflectance, and the cells of cloud."""
-    ground = valid & ~cloud
-    land = nir[ground & (nir > _WATER_NIR)]
-    if not (cloud.any() and land.size):
+def shadow_cells(toa: np.ndarray, cloud: np.ndarray, valid: np.ndarray, reach: Reach) -> np.ndarray:
+    """From top-of-atmosphere reflectance (band, row, col), and the cells of cloud."""
+    (red, nir), ground = toa[2:], valid & ~cloud
+    lit = ground & (nir > _WATER_NIR)
+    if not (cloud.any() and lit.any()):
         return np.zeros_like(cloud)
-    light = nir / np.float32(np.median(land[:: land.size // 10_000 + 1]))
-    dark = ground & (light < _DARK)
-    darkness = np.where(ground, (1.5 - 1.5 * light).clip(0, 1), 0)
-    darkness -= ground * darkness[ground].mean()
-    offset = _common_offset(cloud, ground, darkness, reach)
+    land = lit | ground & (nir > _WATER_NIR_PER_RED * red)
+    air = min(quantile(nir[ground], 0.01), _MOST_AIR_NIR)
+    light = (nir - air) / (quantile(nir[lit], 0.5) - air)
+    darkness = land * (1.5 - 1.5 * light).clip(0, 1)
+    # Against the ground around it, or a cloud would fit any lake or forest that is wide enough.
+    darkness -= land * cv2.blur(darkness, (2 * _AROUND + 1,) * 2) / share_around(land, _AROUND).clip(1e-3)
+    offset = _common_offset(cloud, land, darkness, reach)
     if offset is None:
         return np.zeros_like(cloud)
-    cast = _cast(cloud, ground, darkness, offset, reach.farthest)
-    # A cloud beyond the edge cannot be seen, so there any wide dark patch may be its shadow.
-    unknown = ~_moved(valid, offset) & wide_parts(dark, 1)
-    shadow = grown(cast & ground & (light < _DIM) | unknown, dark, _FRINGE)
-    return (shadow | (share_around(shadow, 1) > 0.4)) & ground
+    cast, dark = _cast(cloud, darkness, offset, reach.farthest), land & (light < _DARK)
+    # On a cloudy day there is more cloud beyond the edge, so near that any wide dark patch may be its shadow.
+    unknown = ~_moved(valid, offset) & (np.count_nonzero(cloud) > _CLOUDY_SHARE * np.count_nonzero(valid))
+    dark &= ~_dark_anyway(dark, widened(cast, _FRINGE) | unknown)
+    shadow = grown(cast & ground & (light < _DIM) | unknown & wide_parts(dark, 1), dark, _FRINGE)
+    return (shadow | (share_around(shadow, 1) > 0.5)) & ground
 
 
 def _common_offset(cloud: np.ndarray, ground: np.ndarray, darkness: np.ndarray, reach: Reach) -> np.ndarray | None:
@@ -72,7 +75,7 @@ def _common_offset(cloud: np.ndarray, ground: np.ndarray, darkness: np.ndarray, 
 
 
 def _cast(
-    cloud: np.ndarray, ground: np.ndarray, darkness: np.ndarray, offset: np.ndarray, farthest: float
+    cloud: np.ndarray, darkness: np.ndarray, offset: np.ndarray, farthest: float
 ) -> np.ndarray:
     """Each cloud moved along `offset`, by that much unless another distance fits it clearly better."""
     rows, cols = np.nonzero(cloud)
@@ -87,11 +90,17 @@ def _cast(
     places = np.ravel_multi_index((rows[some] + rim, cols[some] + rim), padded.shape)
     for col, row in moves:
         fits.append(np.bincount(part[some], padded.take(places + row * padded.shape[1] + col), part.max() + 1))
-    fits[0] = fits[0] + 0.2 * np.bincount(part[some], minlength=part.max() + 1)
+    fits[0] = fits[0] + _CLEARLY_BETTER * np.bincount(part[some], minlength=part.max() + 1)
     col, row = moves[np.argmax(fits, axis=0)][part].T
     cast = np.zeros(padded.shape, bool)
     cast[rows + row + rim, cols + col + rim] = True
     return cast[rim:, rim:][: cloud.shape[0], : cloud.shape[1]]
+
+
+def _dark_anyway(dark: np.ndarray, shaded: np.ndarray) -> np.ndarray:
+    """The dark patches that lie mostly where no cloud shades them: lakes, forest and the shade of hills."""
+    count, patch = cv2.connectedComponents(wide_parts(dark, 1).view(np.uint8))
+    return (np.bincount(patch[dark], shaded[dark] - 0.5, count) < 0)[patch]
 
 
 def _moved(mask: np.ndarray, offset: np.ndarray) -> np.ndarray:

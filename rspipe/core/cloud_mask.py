@@ -1,7 +1,9 @@
 """Where a scene saw the ground."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
+import cv2
 import numpy as np
 
 from rspipe.core.grid import Grid
@@ -15,6 +17,11 @@ class CloudMask:
 
     grid: Grid
     labels: np.ndarray
+
+    def to_the_edge(self) -> Self:
+        """With a label in every cell. One that the edge of the data cuts may have none, and takes the worst beside it."""
+        beside = cv2.dilate(self.labels, np.ones((3, 3), np.uint8)).clip(CLEAR)
+        return replace(self, labels=np.where(self.labels == NO_DATA, beside, self.labels))
 
     def at(self, xy: np.ndarray) -> np.ndarray:
         """The labels at map coordinates (..., 2). Beyond the grid they are those of its edge."""

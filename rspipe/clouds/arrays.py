@@ -1,4 +1,4 @@
-"""Morphology on masks of cells, with sizes in cells."""
+"""Morphology and statistics on arrays of cells. Sizes are in cells."""
 
 import cv2
 import numpy as np
@@ -29,6 +29,11 @@ def grown(seeds: np.ndarray, through: np.ndarray, steps: int) -> np.ndarray:
 def share_around(mask: np.ndarray, radius: int) -> np.ndarray:
     """The share of the square around each cell that `mask` covers."""
     return cv2.boxFilter(mask.view(np.uint8), cv2.CV_32F, (2 * radius + 1,) * 2)
+
+
+def quantile(values: np.ndarray, share: float) -> float:
+    """Of an even sample of the values, which is close enough and far quicker."""
+    return float(np.quantile(values[:: len(values) // 10_000 + 1], share))
 
 
 def _disc(radius: int) -> np.ndarray:
