@@ -99,6 +99,14 @@ def test_cut_and_clouded_boxes_are_not_judged_unless_all_stand_in_snow():
     assert statuses(farm(10, FAULTS["area"] | {"valid_share": 1}, valid_share=0.5)) == ["unchecked"]
 
 
+@pytest.mark.parametrize("rules", ["safe", "paper"])
+def test_a_box_that_the_cloud_mask_hides_is_no_reference_however_confident(rules):
+    hidden = FAULTS["area"] | {"confidence": 0.95, "hidden_share": 0.5}
+    judged = apply_rules(farm(10, hidden, FAULTS["area"]), RuleSettings(rules)).boxes[10:]
+    assert judged["status"].tolist() == ["unchecked", "rejected"]
+    assert judged["reason"].iloc[0] == "under cloud or its shadow"
+
+
 def test_a_turbine_under_a_clouds_shadow_is_not_judged():
     shaded, on_darker_soil = (FAULTS["body"] | {"ground_brightness": value} for value in (0.05, 0.15))
     assert statuses(farm(10, shaded, on_darker_soil, ground_brightness=0.2)) == ["unchecked", "rejected"]
