@@ -8,7 +8,7 @@ from rspipe.clouds.arrays import grown, narrowed, quantile, share_around, wide_p
 # Clear ground lies near a line of blue against red, and cloud above it: the haze-optimised transform of Zhang et al.
 # (2002). These are its slope, and heights above it (docs/clouds.md says where each number comes from).
 _BLUE_PER_RED = 0.35
-_CLEAR, _THIN, _EDGE, _THICK, _MOST_HAZE = 0.1, 0.12, 0.135, 0.17, 0.06
+_CLEAR, _THIN, _EDGE, _THICK, _MOST_HAZE = 0.1, 0.12, 0.14, 0.17, 0.06
 _SAND_RED_PER_BLUE, _BRIGHTEST_SAND_BLUE = 1.25, 0.35
 _WATER_NIR = 0.1
 _SNOW_NIR_PER_RED = 0.93  # ice grains absorb NIR, and droplets are too small to

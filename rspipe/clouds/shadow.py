@@ -12,10 +12,11 @@ import numpy as np
 
 from rspipe.clouds.arrays import grown, quantile, share_around, wide_parts, widened
 
-_DARK, _DIM = 0.4, 0.8  # of sunlit ground's NIR, the band in which the sky gives the least light
+_DARK, _DIM = 0.3, 0.7  # of sunlit ground's NIR, the band in which the sky gives the least light
+_SUNLIT_QUANTILE = 0.7  # on a cloudy day half of the ground that shows may be shaded
 _WATER_NIR, _WATER_NIR_PER_RED, _MOST_AIR_NIR = 0.06, 0.6, 0.05
 _LEAST_FIT, _CLEARLY_BETTER = 0.1, 0.2  # in mean darkness
-_CLOUDY_SHARE = 0.02
+_CLOUDY_SHARE, _OVERCAST_SHARE = 0.02, 0.7
 _SEARCH_SIDE, _MOST_POINTS, _MOST_STEPS = 256, 20_000, 120
 _FRINGE, _AROUND = 2, 30  # radii, in cells
 _PART = 128  # cells: the parts of a wide cloud may be at different heights
@@ -38,16 +39,17 @@ def shadow_cells(toa: np.ndarray, cloud: np.ndarray, valid: np.ndarray, reach: R
         return np.zeros_like(cloud)
     land = lit | ground & (nir > _WATER_NIR_PER_RED * red)
     air = min(quantile(nir[ground], 0.01), _MOST_AIR_NIR)
-    light = (nir - air) / (quantile(nir[lit], 0.5) - air)
+    light = (nir - air) / (quantile(nir[lit], _SUNLIT_QUANTILE) - air)
     darkness = land * (1.5 - 1.5 * light).clip(0, 1)
     # Against the ground around it, or a cloud would fit any lake or forest that is wide enough.
     darkness -= land * cv2.blur(darkness, (2 * _AROUND + 1,) * 2) / share_around(land, _AROUND).clip(1e-3)
     offset = _common_offset(cloud, land, darkness, reach)
-    if offset is None:
-        return np.zeros_like(cloud)
-    cast, dark = _cast(cloud, darkness, offset, reach.farthest), land & (light < _DARK)
+    dark, cloud_share = land & (light < _DARK), np.count_nonzero(cloud) / np.count_nonzero(valid)
+    if offset is None:  # under an overcast sky the gaps are too few to fit anything to
+        return dark & (cloud_share > _OVERCAST_SHARE)
+    cast = _cast(cloud, darkness, offset, reach.farthest)
     # On a cloudy day there is more cloud beyond the edge, so near that any wide dark patch may be its shadow.
-    unknown = ~_moved(valid, offset) & (np.count_nonzero(cloud) > _CLOUDY_SHARE * np.count_nonzero(valid))
+    unknown = ~_moved(valid, offset) & (cloud_share > _CLOUDY_SHARE)
     dark &= ~_dark_anyway(dark, widened(cast, _FRINGE) | unknown)
     shadow = grown(cast & ground & (light < _DIM) | unknown & wide_parts(dark, 1), dark, _FRINGE)
     return (shadow | (share_around(shadow, 1) > 0.5)) & ground

@@ -108,7 +108,9 @@ def _scale_of(image: Image) -> float:
     if image.radiometry in ("sr", "toa"):
         return image.scale
     values = valid_pixels(image, [pixels for _, pixels in sample(image, image.grid, 128, 64)])
-    if image.acquisition.satellite or values.max(initial=0) <= _HIGHEST_COUNT:
+    if not values.size:
+        raise InputError(image.name, "has no data; check its nodata value")
+    if image.acquisition.satellite or values.max() <= _HIGHEST_COUNT:
         what = "is an 8-bit picture" if image.radiometry == "display" else "holds counts without a calibration"
         way_out = "give the product with its metadata, or the reflectance of one unit as --scale"
         raise InputError(image.name, f"{what}, and a mask needs reflectance; {way_out}")

@@ -115,7 +115,7 @@ def test_a_product_whose_cloud_saturates_its_visible_bands(tmp_path):
     ("stored", "cause"),
     [
         (np.full((3, 32, 32), 90, "uint8"), "needs blue, green, red and NIR"),
-        (np.full((4, 32, 32), 90, "uint8"), "8-bit picture"),
+        (np.arange(4096).reshape(4, 32, 32).astype("uint8"), "8-bit picture"),
         (np.full((4, 32, 32), 700, "uint16"), "--scale"),
         (np.zeros((4, 32, 32), "float32"), "no data"),
     ],
