@@ -11,7 +11,8 @@ _BLUE_PER_RED = 0.35
 _CLEAR, _THIN, _EDGE, _THICK, _MOST_HAZE = 0.1, 0.12, 0.14, 0.17, 0.06
 _SAND_RED_PER_BLUE, _BRIGHTEST_SAND_BLUE = 1.25, 0.35
 _WATER_NIR = 0.1
-_SNOW_NIR_PER_RED = 0.93  # ice grains absorb NIR, and droplets are too small to
+_SNOW_DIP = 0.03  # of NIR below red: ice grains absorb NIR, and droplets are too small to
+_THROUGH_VAPOUR = 0.93  # fine sensors have a wide NIR band, in which water vapour dims a cloud too
 _SMOOTH = 0.016  # detail as a share of NIR
 _SNOWY_SHARE = 0.25
 _SHARP = 0.022  # detail as a share of an edge's height: a step gives 0.04, and a slope of 15 m about 0.012
@@ -24,7 +25,7 @@ def cloud_cells(toa: np.ndarray, valid: np.ndarray, detail: np.ndarray | None) -
     blue, _, red, nir = toa
     haze = blue - _BLUE_PER_RED * red
     is_sand = (red > _SAND_RED_PER_BLUE * blue) & (blue < _BRIGHTEST_SAND_BLUE)
-    is_snow = cv2.blur(nir, (3, 3)) < _SNOW_NIR_PER_RED * cv2.blur(red, (3, 3))
+    is_snow = cv2.blur(red * (1 if detail is None else _THROUGH_VAPOUR) - nir, (3, 3)) > _SNOW_DIP
     may_be_cloud = valid & (nir > _WATER_NIR) & ~is_sand & ~is_snow
     if detail is None:
         return (share_around(may_be_cloud & (haze > _THIN), 1) > 0.4) & valid

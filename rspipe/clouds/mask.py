@@ -49,12 +49,18 @@ def find_clouds(image: Image, pixel_m: float, threads: int | None, units: float 
     else:
         cells *= units
         _reflectance_to_toa(cells, valid, image)
-    cloud = cloud_cells(cells[:4], valid, cells[4] if pixel_m < _COARSEST_DETAIL_M else None)
+    cloud = cloud_cells(cells[:4], valid, cells[4] if _delivered_m(image, pixel_m) < _COARSEST_DETAIL_M else None)
     cell_m = pixel_m * grid.resolution / image.grid.resolution
     shadow = shadow_cells(cells[:4], cloud, valid, _reach(taken, grid, cell_m))
     labels = valid * np.uint8(CLEAR)
     labels[cloud], labels[shadow] = CLOUD, SHADOW
     return CloudMask(grid, labels)
+
+
+def _delivered_m(image: Image, pixel_m: float) -> float:
+    """The size of the pixels that the detail is measured in, whatever grid a product is put on."""
+    camera = image.acquisition.camera
+    return camera.pixel_size_m(camera.rpc.height_off) if camera else pixel_m
 
 
 def _counts_to_toa(cells: np.ndarray, counts: Counts, order: list[int]) -> None:

@@ -12,13 +12,14 @@ import numpy as np
 
 from rspipe.clouds.arrays import grown, quantile, share_around, wide_parts, widened
 
-_DARK, _DIM = 0.3, 0.7  # of sunlit ground's NIR, the band in which the sky gives the least light
+_DEEP, _DARK, _DIM = 0.07, 0.25, 0.7  # of sunlit ground's NIR, the band in which the sky gives the least light
 _SUNLIT_QUANTILE = 0.7  # on a cloudy day half of the ground that shows may be shaded
 _WATER_NIR, _WATER_NIR_PER_RED, _MOST_AIR_NIR = 0.06, 0.6, 0.05
 _LEAST_FIT, _CLEARLY_BETTER = 0.1, 0.2  # in mean darkness
 _CLOUDY_SHARE, _OVERCAST_SHARE = 0.02, 0.7
+_SHADED_SHARE = 0.4
 _SEARCH_SIDE, _MOST_POINTS, _MOST_STEPS = 256, 20_000, 120
-_FRINGE, _AROUND = 2, 30  # radii, in cells
+_FRINGE, _LONGER, _AROUND = 1, 12, 30  # radii, in cells
 _PART = 128  # cells: the parts of a wide cloud may be at different heights
 
 
@@ -52,6 +53,8 @@ def shadow_cells(toa: np.ndarray, cloud: np.ndarray, valid: np.ndarray, reach: R
     unknown = ~_moved(valid, offset) & (cloud_share > _CLOUDY_SHARE)
     dark &= ~_dark_anyway(dark, widened(cast, _FRINGE) | unknown)
     shadow = grown(cast & ground & (light < _DIM) | unknown & wide_parts(dark, 1), dark, _FRINGE)
+    # A tall cloud casts a longer shadow than its outline.
+    shadow = grown(shadow, dark & (light < _DEEP), _LONGER)
     return (shadow | (share_around(shadow, 1) > 0.5)) & ground
 
 
@@ -76,9 +79,7 @@ def _common_offset(cloud: np.ndarray, ground: np.ndarray, darkness: np.ndarray, 
     return np.array([cols[0, col], rows[row, 0]])
 
 
-def _cast(
-    cloud: np.ndarray, darkness: np.ndarray, offset: np.ndarray, farthest: float
-) -> np.ndarray:
+def _cast(cloud: np.ndarray, darkness: np.ndarray, offset: np.ndarray, farthest: float) -> np.ndarray:
     """Each cloud moved along `offset`, by that much unless another distance fits it clearly better."""
     rows, cols = np.nonzero(cloud)
     number = cv2.connectedComponents(cloud.view(np.uint8))[1][rows, cols].astype(np.int64)
@@ -100,9 +101,9 @@ def _cast(
 
 
 def _dark_anyway(dark: np.ndarray, shaded: np.ndarray) -> np.ndarray:
-    """The dark patches that lie mostly where no cloud shades them: lakes, forest and the shade of hills."""
+    """The dark patches that clouds shade little of: lakes, forest and the shade of hills."""
     count, patch = cv2.connectedComponents(wide_parts(dark, 1).view(np.uint8))
-    return (np.bincount(patch[dark], shaded[dark] - 0.5, count) < 0)[patch]
+    return (np.bincount(patch[dark], shaded[dark] - _SHADED_SHARE, count) < 0)[patch]
 
 
 def _moved(mask: np.ndarray, offset: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """A sample of a scene's counts at full resolution, in patches that each have one atmosphere."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import cv2
@@ -22,20 +23,23 @@ class CountSample:
 
     Attributes:
         pixels: For each patch, its pixels with data (band, pixel).
-        xy: The patches' centres (patch, 2), in the image's map coordinates.
         windows: The grid of each patch.
     """
 
     pixels: list[np.ndarray]
-    xy: np.ndarray
     windows: list[Grid]
+
+    @cached_property
+    def xy(self) -> np.ndarray:
+        """The patches' centres (patch, 2), in the image's map coordinates."""
+        return np.array([window.to_map(np.full(2, _PATCH_PX / 2)) for window in self.windows])
 
     def in_the_clear(self, clouds: CloudMask | None) -> Self:
         """The patches without cloud or its shadow; or all, if there are none, so that the AOD says why it has none."""
         kept = [n for n, window in enumerate(self.windows) if clouds and clouds.on(window).max() <= CLEAR]
         if not kept:
             return self
-        return type(self)([self.pixels[n] for n in kept], self.xy[kept], [self.windows[n] for n in kept])
+        return type(self)([self.pixels[n] for n in kept], [self.windows[n] for n in kept])
 
 
 def sample_counts(image: Image, grid: Grid, threads: int | None = None) -> CountSample:
@@ -52,4 +56,4 @@ def sample_counts(image: Image, grid: Grid, threads: int | None = None) -> Count
                 windows.append(window.window(block))
     if not patches:
         raise InputError(image.name, "has no data: its pixels are 0; download the product again")
-    return CountSample(patches, np.array([each.to_map(np.full(2, _PATCH_PX / 2)) for each in windows]), windows)
+    return CountSample(patches, windows)

@@ -57,7 +57,8 @@ def test_a_products_coverage_stays_within_the_aoi(tmp_path):
     product = write_product(tmp_path / "product", (cloudy() / TOA_PER_COUNT).clip(0, 1023), pan=False)
     aoi = (87.9, 43.49, 87.92, 43.51)  # the eastern half
     settings = SceneSettings(
-        preprocessing=PreprocessSettings(dem="builtin", aoi=",".join(map(str, aoi))), detection=DetectSettings(threads=1)
+        preprocessing=PreprocessSettings(dem="builtin", aoi=",".join(map(str, aoi))),
+        detection=DetectSettings(threads=1),
     )
     coverage = run_scene(product, settings, detector=blob_detector(classes=("wind-turbine",))).coverage
     (clear,) = coverage.geometry
@@ -77,8 +78,9 @@ def test_a_whole_scene_of_broken_cloud_stays_small_and_gives_up_only_clear_groun
 
 def test_shaded_ground_stays_out_of_the_aod(tmp_path):
     forest = counts(ground((0.016, 0.035, 0.02, 0.3)), aod=0.4, height_m=0) * TOA_PER_COUNT
-    light = 1 - disc(320, 130, 260) * np.array([0.15, 0.3, 0.4, 0.8])[:, None, None]  # the air in it is shaded too
-    scenes = {"clear": forest, "cloudy": painted(forest * light, disc(320, 690, 260))}
+    shade = disc(320, 170, 90) + disc(90, 540, 130) + disc(560, 540, 130)  # two are of clouds beyond the edge
+    light = 1 - shade * np.array([0.15, 0.3, 0.4, 0.8])[:, None, None]  # the air in it is shaded too
+    scenes = {"clear": forest, "cloudy": painted(forest * light, disc(320, 470, 90))}
     aod = {}
     for name, scene in scenes.items():
         product = write_product(tmp_path / name, (scene / TOA_PER_COUNT).clip(0, 1023), pan=False)

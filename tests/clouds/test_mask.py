@@ -54,7 +54,7 @@ def sharp(rows, cols):
     "scene",
     [
         ground(SNOW),
-        ground((0.85, 0.8, 0.8, 0.7), 0.002),
+        ground((0.85, 0.8, 0.8, 0.68), 0.002),
         ground(SAND, 0.002),
         painted(ground(), sharp(60, 100)),
         painted(ground(), sharp(300, 400), (0.5, 0.52, 0.56, 0.57)),
