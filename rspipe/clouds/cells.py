@@ -1,5 +1,7 @@
 """An image reduced to cells of about 25 m, each with its colour and with how much fine detail it shows."""
 
+import math
+
 import cv2
 import numpy as np
 from rasterio.windows import Window
@@ -17,12 +19,13 @@ CELL_M = 25.6
 PIXELS_A_CELL = 8
 """Along its side. Detail is judged at this scale, which is that of GF-2's multispectral pixels."""
 
+_MOST_CELLS = 9_000_000  # which take 0.7 GB
 _STRIP_PX = 1_000_000
 
 
 def cell_grid(grid: Grid, pixel_m: float) -> Grid:
-    """`grid` with cells of whole pixels."""
-    factor = max(1, round(CELL_M / pixel_m))
+    """`grid` with cells of whole pixels. Those of a very large image are larger."""
+    factor = max(round(CELL_M / pixel_m), math.ceil(math.sqrt(grid.width * grid.height / _MOST_CELLS)))
     return grid.coarsened(factor if factor < 1.5 * PIXELS_A_CELL else PIXELS_A_CELL * round(factor / PIXELS_A_CELL))
 
 

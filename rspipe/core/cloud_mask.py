@@ -19,7 +19,7 @@ class CloudMask:
     labels: np.ndarray
 
     def to_the_edge(self) -> Self:
-        """With a label in every cell. One that the edge of the data cuts may have none, and takes the worst beside it."""
+        """With a label in every cell: one that the edge of the data cuts takes the worst beside it."""
         beside = cv2.dilate(self.labels, np.ones((3, 3), np.uint8)).clip(CLEAR)
         return replace(self, labels=np.where(self.labels == NO_DATA, beside, self.labels))
 
