@@ -13,6 +13,7 @@ _SAND_RED_PER_BLUE, _BRIGHTEST_SAND_BLUE = 1.25, 0.35
 _WATER_NIR = 0.1
 _SNOW_DIP = 0.03  # of NIR below red: ice grains absorb NIR, and droplets are too small to
 _THROUGH_VAPOUR = 0.93  # fine sensors have a wide NIR band, in which water vapour dims a cloud too
+_LOW_SUN_GREEN, _FLAT = 0.92, 0.02
 _SMOOTH = 0.016  # detail as a share of NIR
 _SNOWY_SHARE = 0.25
 _SHARP = 0.022  # detail as a share of an edge's height: a step gives 0.04, and a slope of 15 m about 0.012
@@ -28,7 +29,7 @@ def cloud_cells(toa: np.ndarray, valid: np.ndarray, detail: np.ndarray | None) -
     is_snow = cv2.blur(red * (1 if detail is None else _THROUGH_VAPOUR) - nir, (3, 3)) > _SNOW_DIP
     may_be_cloud = valid & (nir > _WATER_NIR) & ~is_sand & ~is_snow
     if detail is None:
-        return (share_around(may_be_cloud & (haze > _THIN), 1) > 0.4) & valid
+        return (share_around(may_be_cloud & (haze > _THIN) & ~_is_snowfield(toa), 1) > 0.4) & valid
     rough = valid & (detail > _SMOOTH * nir)
     if rough.any():  # haze through which the ground shows its detail is no cloud
         haze -= np.clip(quantile(haze[rough], 0.5) - _CLEAR, 0, _MOST_HAZE)
@@ -39,6 +40,14 @@ def cloud_cells(toa: np.ndarray, valid: np.ndarray, detail: np.ndarray | None) -
     cloud &= ~_sharp_edged(cloud, toa, valid, detail)
     # A cell beside thick cloud holds some of it, though too little to show in its mean.
     return cloud | widened(cloud, 1) & valid & (cv2.blur(haze, (3, 3)) > _EDGE)
+
+
+def _is_snowfield(toa: np.ndarray) -> np.ndarray:
+    """A low sun, whose long way through the ozone dims green, shows a cloud's relief. What stays flat is snow."""
+    blue, green, red, nir = toa
+    mean = cv2.blur(nir, (_AROUND + 1,) * 2)
+    is_flat = cv2.blur(np.square(nir - mean), (_AROUND + 1,) * 2) < np.square(_FLAT * mean)
+    return is_flat & (green < _LOW_SUN_GREEN * (blue + red) / 2)
 
 
 def _cores(white: np.ndarray, rough: np.ndarray, valid: np.ndarray) -> np.ndarray:
