@@ -31,6 +31,11 @@ def share_around(mask: np.ndarray, radius: int) -> np.ndarray:
     return cv2.boxFilter(mask.view(np.uint8), cv2.CV_32F, (2 * radius + 1,) * 2)
 
 
+def patches(mask: np.ndarray) -> tuple[int, np.ndarray]:
+    """How many connected patches there are, and each cell's. All that is outside `mask` is patch 0."""
+    return cv2.connectedComponents(mask.view(np.uint8))
+
+
 def quantile(values: np.ndarray, share: float) -> float:
     """Of an even sample of the values, which is close enough and far quicker."""
     return float(np.quantile(values[:: len(values) // 10_000 + 1], share))

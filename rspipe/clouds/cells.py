@@ -19,7 +19,7 @@ CELL_M = 25.6
 PIXELS_A_CELL = 8
 """Along its side. Detail is judged at this scale, which is that of GF-2's multispectral pixels."""
 
-_MOST_CELLS = 9_000_000  # which take 0.7 GB
+_MOST_CELLS = 9_000_000
 _STRIP_PX = 1_000_000
 
 

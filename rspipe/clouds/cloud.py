@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from rspipe.clouds.arrays import grown, narrowed, quantile, share_around, wide_parts, widened
+from rspipe.clouds.arrays import grown, narrowed, patches, quantile, share_around, wide_parts, widened
 
 # Clear ground lies near a line of blue against red, and cloud above it: the haze-optimised transform of Zhang et al.
 # (2002). These are its slope, and heights above it (docs/clouds.md says where each number comes from).
@@ -70,7 +70,7 @@ def _sharp_edged(cloud: np.ndarray, toa: np.ndarray, valid: np.ndarray, detail: 
     step = high - cv2.erode(blue, around)
     edge = cloud & ~narrowed(cloud, 2) & (blue > high - 0.5 * step) & (blue < high - 0.1 * step)
     height = np.maximum(step, cv2.morphologyEx(nir, cv2.MORPH_GRADIENT, around))
-    count, patch = cv2.connectedComponents(cloud.view(np.uint8))
+    count, patch = patches(cloud)
     sharp = edge & (step > _LEAST_STEP) & (detail > _SHARP * height)
     cut = cloud & ~narrowed(valid, 2)  # too little of such a patch's outline may show
     edges, sharps, cuts = (np.bincount(patch[each], minlength=count) for each in (edge, sharp, cut))

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from rspipe.clouds.arrays import grown, quantile, share_around, wide_parts, widened
+from rspipe.clouds.arrays import grown, patches, quantile, share_around, wide_parts, widened
 
 _DEEP, _DARK, _DIM = 0.07, 0.25, 0.7  # of sunlit ground's NIR, the band in which the sky gives the least light
 _SUNLIT_QUANTILE = 0.7  # on a cloudy day half of the ground that shows may be shaded
@@ -82,7 +82,7 @@ def _common_offset(cloud: np.ndarray, ground: np.ndarray, darkness: np.ndarray, 
 def _cast(cloud: np.ndarray, darkness: np.ndarray, offset: np.ndarray, farthest: float) -> np.ndarray:
     """Each cloud moved along `offset`, by that much unless another distance fits it clearly better."""
     rows, cols = np.nonzero(cloud)
-    number = cv2.connectedComponents(cloud.view(np.uint8))[1][rows, cols].astype(np.int64)
+    number = patches(cloud)[1][rows, cols].astype(np.int64)
     _, part = np.unique((number << 20) + (rows // _PART << 10) + cols // _PART, return_inverse=True)
     length = max(1, np.hypot(*offset))
     farthest = min(farthest, 4 * length)
@@ -102,7 +102,7 @@ def _cast(cloud: np.ndarray, darkness: np.ndarray, offset: np.ndarray, farthest:
 
 def _dark_anyway(dark: np.ndarray, shaded: np.ndarray) -> np.ndarray:
     """The dark patches that clouds shade little of: lakes, forest and the shade of hills."""
-    count, patch = cv2.connectedComponents(wide_parts(dark, 1).view(np.uint8))
+    count, patch = patches(wide_parts(dark, 1))
     return (np.bincount(patch[dark], shaded[dark] - _SHADED_SHARE, count) < 0)[patch]
 
 

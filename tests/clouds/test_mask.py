@@ -9,6 +9,8 @@ from affine import Affine
 from benchmarks import clouds as benchmark
 from rspipe import CloudSettings, mask_clouds
 from rspipe.core.cloud_mask import CLEAR, CLOUD, NO_DATA, SHADOW
+from rspipe.core.image import COLOURS
+from rspipe.radiometry.table import Angles, Atmosphere
 from tests.radiometry.test_correct import TOA_PER_COUNT
 from tests.support.clouds import PLACE, SAND, SNOW, WATER, cloudy, disc, ground, painted, shaded, write_scene
 from tests.support.detection import write_raster
@@ -64,6 +66,18 @@ def sharp(rows, cols):
 )
 def test_bright_ground_is_clear(labels, scene):
     assert (labels(scene) == CLEAR).all()
+
+
+@pytest.mark.parametrize("zenith_deg", [25, 74])
+def test_smooth_fields_under_heavy_haze_are_clear(labels, zenith_deg):
+    air = Atmosphere(
+        [f"GF2 PMS1 {band}" for band in COLOURS], Angles(zenith_deg, 166, 15, 280), "continental", lambda _: 1
+    )
+    (path, transmittance, albedo), surface = (
+        air.terms(np.ones((1, 1)), np.zeros((1, 1))),
+        ground((0.06, 0.09, 0.11, 0.22), 0.01),
+    )
+    assert (labels(path + transmittance * surface / (1 - albedo * surface)) == CLEAR).all()
 
 
 def test_a_lake_and_the_shade_of_a_hill_are_no_clouds_shadow(labels):
