@@ -71,7 +71,7 @@ def desert_photographs(folder: Path) -> Path:
 def main(folder: Path) -> None:
     shares = {tile: agreement(tile, folder) for tile in TILES}
     groups = {tile.stem: [tile] for tile in HELD_OUT}
-    groups |= {"Held out": HELD_OUT, "Tuned on": [tile for tile in TILES if tile not in HELD_OUT]}
+    groups |= {"Every third": HELD_OUT, "Tuned on": [tile for tile in TILES if tile not in HELD_OUT]}
     print_row("Tiles", "Cloud or not", "All three labels", header=True)
     for name, tiles in groups.items():
         print_row(name, *(f"{share:.1%}" for share in np.mean([shares[tile] for tile in tiles], axis=0)))

@@ -12,6 +12,7 @@ _CLEAR, _THIN, _EDGE, _THICK, _MOST_HAZE = 0.1, 0.12, 0.14, 0.17, 0.06
 _SAND_RED_PER_BLUE, _BRIGHTEST_SAND_BLUE = 1.25, 0.35
 _WATER_NIR = 0.1
 _SNOW_DIP = 0.03  # of NIR below red: ice grains absorb NIR, and droplets are too small to
+_FRESH_DIP, _FRESH_RED = 0.008, 0.6  # fine grains absorb little; but a cloud as bright is brighter still in NIR
 _THROUGH_VAPOUR = 0.93  # fine sensors have a wide NIR band, in which water vapour dims a cloud too
 _LOW_SUN_GREEN, _FLAT = 0.92, 0.02
 _SMOOTH = 0.016  # detail as a share of NIR
@@ -26,7 +27,8 @@ def cloud_cells(toa: np.ndarray, valid: np.ndarray, detail: np.ndarray | None) -
     blue, _, red, nir = toa
     haze = blue - _BLUE_PER_RED * red
     is_sand = (red > _SAND_RED_PER_BLUE * blue) & (blue < _BRIGHTEST_SAND_BLUE)
-    is_snow = cv2.blur(red * (1 if detail is None else _THROUGH_VAPOUR) - nir, (3, 3)) > _SNOW_DIP
+    dip = cv2.blur(red * (1 if detail is None else _THROUGH_VAPOUR) - nir, (3, 3))
+    is_snow = (dip > _SNOW_DIP) | (dip > _FRESH_DIP) & (red > _FRESH_RED) & (detail is None)
     may_be_cloud = valid & (nir > _WATER_NIR) & ~is_sand & ~is_snow
     if detail is None:
         return (share_around(may_be_cloud & (haze > _THIN) & ~_is_snowfield(toa), 1) > 0.4) & valid

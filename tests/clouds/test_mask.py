@@ -68,6 +68,13 @@ def test_bright_ground_is_clear(labels, scene):
     assert (labels(scene) == CLEAR).all()
 
 
+@pytest.mark.parametrize(("nir", "label"), [(0.83, CLEAR), (0.87, CLOUD)], ids=["fresh snow", "cloud"])
+def test_in_coarse_pixels_only_the_nir_tells_fresh_snow_from_cloud(tmp_path, nir, label):
+    place = PLACE | {"transform": PLACE["transform"] @ Affine.scale(10)}
+    scene = write_scene(tmp_path / "a.tif", ground((0.88, 0.83, 0.85, nir), 0.002), place=place)
+    assert (read(mask_clouds(scene, tmp_path / "mask.tif").output) == label).all()
+
+
 @pytest.mark.parametrize("zenith_deg", [25, 74])
 def test_smooth_fields_under_heavy_haze_are_clear(labels, zenith_deg):
     air = Atmosphere(
