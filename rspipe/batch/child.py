@@ -27,6 +27,12 @@ Process = subprocess.Popen[bytes]
 CALLS_PER_PROCESS = 50
 """A fresh process then returns what native libraries have leaked or fragmented. Starting one takes a second."""
 
+_MALLOC = ":".join(
+    f"glibc.malloc.{name}={value}"
+    for name, value in {"top_pad": 2**26, "mmap_threshold": 2**25, "trim_threshold": 2**28, "hugetlb": 1}.items()
+)
+"""Or glibc gives each tile's arrays back to the system and faults them in anew: a twentieth of a scene's time."""
+
 _log = logging.getLogger("rspipe")
 
 
@@ -86,9 +92,8 @@ class Children:
 
 def _start(threads: int) -> Process:
     limits = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), str(threads))
-    environment = limits | os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
-    # Dask's workers set it. glibc then gives every large array back to the system, and has to fault it in anew.
-    environment.pop("MALLOC_TRIM_THRESHOLD_", None)
+    environment = limits | {"GLIBC_TUNABLES": _MALLOC} | os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    environment.pop("MALLOC_TRIM_THRESHOLD_", None)  # Dask's workers set it, which would undo that
     command = [sys.executable, "-P", "-m", __name__]
     return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment)
 

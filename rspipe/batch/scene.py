@@ -176,8 +176,8 @@ class _Scene:
             from rspipe.inventory.geopackage import check_geopackage, write_geopackage
             from rspipe.scene.search import Timings, run_scene
 
+            check_geopackage(path, overwrite=True)
         product, seconds = opening.result()
-        check_geopackage(path, overwrite=True)
         record = replace(record, content=self._content)
         raster = None if self._has_raster(record) and not job.overwrite else self._raster
         if raster:
@@ -193,7 +193,9 @@ class _Scene:
             check_terrain(path, found)
         record = with_missing_tiles(record, job.settings.preprocessing, found)
         found = found.with_facts({RECORD: asdict(record)})
-        return write_geopackage(found, path, extend="aoi" in record.preprocessing)
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(self.stack.close)  # to remove what was unpacked takes as long
+            return write_geopackage(found, path, extend="aoi" in record.preprocessing)
 
     def _reidentify(self, path: Path, earlier: Record) -> "Inventory":
         from rspipe.inventory.geopackage.write import update

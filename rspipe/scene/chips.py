@@ -59,5 +59,6 @@ def _true_colour(image: Image, pixels: np.ndarray) -> np.ndarray:
         dark, bright = limits(image, [pixels[:, ::3, ::3]]).astype(np.float32)[..., None, None]
         black = 0.8 * dark
         span = max(1.5 * (bright - black).max(), 1e-6)  # half as much again keeps bright objects from clipping
-        bands = (255 * ((bands - black) / span).clip(0, 1) ** np.float32(0.7)).astype(np.uint8)
+        shares = ((bands - black) / np.float32(span)).clip(0, 1)
+        bands = np.array([255 * cv2.pow(band, 0.7) for band in shares], np.uint8)
     return cv2.merge(list(np.broadcast_to(bands[::-1], (3, *bands.shape[1:]))))

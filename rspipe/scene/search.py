@@ -22,13 +22,13 @@ from rspipe.scene.columns import MEASUREMENTS
 from rspipe.scene.coverage import with_coverage
 from rspipe.scene.head_start import HeadStart
 from rspipe.scene.preprocess import preprocessed
-from rspipe.scene.remembered import Remembered
 from rspipe.sensors import Product, open_product
 from rspipe.settings.detection import DetectSettings
 from rspipe.settings.preprocessing import WriteSettings
 from rspipe.settings.run import SceneSettings
 from rspipe.turbines.feet import BY_FOOT
 from rspipe.turbines.find import find_turbines
+from rspipe.turbines.remembered import Remembered
 from rspipe.turbines.rule_class import check_rule_class
 from rspipe.turbines.rules import apply_rules
 from rspipe.turbines.screening import Screening

@@ -18,6 +18,7 @@ from rspipe.detection.model_image import ModelImage, model_image
 from rspipe.settings.detection import DetectSettings
 from rspipe.turbines.key_points import FOOT
 from rspipe.turbines.pan import Pan
+from rspipe.turbines.remembered import Remembered
 from rspipe.turbines.screening import Screening
 from rspipe.turbines.verifier import Verdict, Verifier, one_per_foot
 
@@ -106,8 +107,15 @@ class Search:
         verifier = Verifier(self.detector.stages[1].run_all, self._colours, self.pixel_m, first_strip)
         peaks = peaks[np.lexsort((peaks[:, 0], peaks[:, 1] // 512))]  # as files are stored
         log.debug("verifying %d peaks", len(peaks))
-        results = ordered_map(lambda row: verifier.verify(row[:2], row[3:]), peaks, self.settings.threads)
-        verdicts = (replace(each, logit=each.logit + log_odds) for each in track(results, "Verifying", len(peaks)))
+
+        def verify(peak: np.ndarray) -> Verdict:
+            verdict = verifier.verify(peak[:2], peak[3:])
+            verdict = replace(verdict, logit=verdict.logit + log_odds)
+            if isinstance(self.image, Remembered):
+                self.image.settle(keep=expit(verdict.logit) >= self.settings.confidence)
+            return verdict
+
+        verdicts = track(ordered_map(verify, peaks, self.settings.threads), "Verifying", len(peaks))
         return [each for each in verdicts if expit(each.logit) >= min(self.settings.confidence, _WEAKEST)]
 
     def _colours(self, extent: np.ndarray) -> np.ndarray:
