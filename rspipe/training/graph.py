@@ -4,7 +4,6 @@ import copy
 import io
 import logging
 import warnings
-from collections.abc import Iterator
 from pathlib import Path
 
 import msgspec
@@ -21,14 +20,12 @@ from rspipe.io.output import writing
 from rspipe.training.checkpoint import Checkpoint, read_checkpoint
 from rspipe.training.network.yolo import Yolo
 from rspipe.training.recipe import Recipe, to_recipe
+from rspipe.training.turbines.int8 import add_int8
 from rspipe.training.turbines.networks import TurbineModel
-from rspipe.training.turbines.rendered import render_scene
 from rspipe.turbines import screen, strips
-from rspipe.turbines.int8 import add_int8
 
 RECIPE_KEY = "rspipe_recipe"
 _OPSET = 18
-_CALIBRATION_SCENES = 16
 _AGREEMENT = 0.01  # pixels, radians and confidence alike
 
 log = logging.getLogger(__name__)
@@ -50,7 +47,7 @@ def write_graph(checkpoint: Path, output: Path) -> None:
     recipe_json = msgspec.json.encode(stored.recipe).decode()
     onnx.helper.set_model_props(model, {METADATA_KEY: spec.to_json(), RECIPE_KEY: recipe_json})
     if spec.layout == STAGED:
-        add_int8(model, rendered_pictures(), spec.screen_resolution_m or 1)
+        add_int8(model, spec.screen_resolution_m or 1)
     with writing(output) as draft:
         draft.write_bytes(model.SerializeToString())
 
@@ -82,13 +79,6 @@ def _turbine_graph(network: TurbineModel) -> tuple[onnx.ModelProto, float]:
     with torch.no_grad():
         errors = [np.abs(one - other.numpy()).max() for one, other in zip(found, network(*noise), strict=True)]
     return model, float(np.nan_to_num(np.max(errors), nan=np.inf))
-
-
-def rendered_pictures() -> Iterator[tuple[np.ndarray, float]]:
-    """Farms on procedural ground. They can stand for any image, since both networks see only local contrast."""
-    for seed in range(_CALIBRATION_SCENES):
-        photo = render_scene(np.random.default_rng(seed), grounds=[])
-        yield photo.pixels, photo.resolution_m
 
 
 def _yolo_graph(network: Yolo, recipe: Recipe) -> tuple[onnx.ModelProto, float]:

@@ -115,7 +115,8 @@ class Search:
                 self.image.settle(keep=expit(verdict.logit) >= self.settings.confidence)
             return verdict
 
-        verdicts = track(ordered_map(verify, peaks, self.settings.threads), "Verifying", len(peaks))
+        # One peak can take ten times as long as the next, so the other threads must be able to run far ahead.
+        verdicts = track(ordered_map(verify, peaks, self.settings.threads, spare=64), "Verifying", len(peaks))
         return [each for each in verdicts if expit(each.logit) >= min(self.settings.confidence, _WEAKEST)]
 
     def _colours(self, extent: np.ndarray) -> np.ndarray:

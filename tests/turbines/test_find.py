@@ -18,9 +18,9 @@ from rspipe.settings.preprocessing import WriteSettings
 from rspipe.simulation.render import Light
 from rspipe.simulation.turbine import TurbineType
 from rspipe.training.export import export
+from rspipe.training.turbines.int8 import add_int8
 from rspipe.turbines import strips
 from rspipe.turbines.find import find_turbines
-from rspipe.turbines.int8 import add_int8
 from rspipe.turbines.key_points import MAP_OF_POINT, read_key_points
 from rspipe.turbines.screen import has_data, local_contrast
 from tests.support.farms import farm
@@ -98,7 +98,7 @@ def test_reflectance_without_data_is_an_error(detector):
 
 
 def test_int8_finds_the_same_turbines_and_cannot_overflow_a_processor_without_vnni(tmp_path):
-    write_geotiff(farm(FEET, LARGE, LIGHT, side=1600).image, tmp_path / "farm.tif", WriteSettings())
+    write_geotiff(farm(FEET, LARGE, LIGHT).image, tmp_path / "farm.tif", WriteSettings())
     facts = export("turbines", tmp_path / "new.onnx", int8_tiles=tmp_path / "farm.tif")
     assert (facts["boxes"], facts["found_again"], facts["added"]) == (5, 5, 0)
     metadata = {entry.key: entry.value for entry in onnx.load(tmp_path / "new.onnx").metadata_props}
@@ -110,11 +110,12 @@ def test_int8_finds_the_same_turbines_and_cannot_overflow_a_processor_without_vn
         assert 2 * 255 * max(int(np.abs(each).max()) for each in tensors if each.dtype == np.int8) < 2**15
 
 
-def test_a_model_that_int8_would_change_stays_in_float32(monkeypatch):
-    monkeypatch.setattr("rspipe.turbines.int8._MOST_ERRORS", (1, 1e-4))
+@pytest.mark.parametrize("most_error", [0.35, 1e-4])
+def test_a_model_gets_int8_copies_unless_they_are_inexact(monkeypatch, most_error):
+    monkeypatch.setattr("rspipe.training.turbines.int8._MOST_ERRORS", (0.15, most_error))
     model = onnx.load(DetectSettings().model_path)
-    add_int8(model, [(np.random.default_rng(0).integers(1, 255, (256, 256, 3), np.uint8), 0.8)], 1.6)
-    assert {entry.key for entry in model.metadata_props} == {"rspipe", "rspipe_recipe"}
+    add_int8(model, 1.6)
+    assert [key in {entry.key for entry in model.metadata_props} for key in INT8_KEYS] == [most_error > 0.1] * 2
 
 
 def test_the_graphs_for_a_card_give_what_the_cpu_gives():
