@@ -25,7 +25,7 @@ from rspipe.turbines.verifier import Verdict, Verifier, one_per_foot
 log = logging.getLogger(__name__)
 
 _WEAKEST = 0.05  # a confidence
-_SMALL_M, _AROUND_SMALL_M, _SMALL_TILE_PX = 11, 120, 320
+_SMALL_BLADE_M, _AROUND_SMALL_M, _SMALL_TILE_PX = 20, 120, 320
 _FEWEST_VERIFIED = 384  # fainter peaks make up this number, so that the time goes where a small image can use it
 _SPARE_ODDS = -1.5  # a logit: far fewer of those are turbines
 _SAME_WAY = 0.95  # a cosine
@@ -66,7 +66,7 @@ class Search:
         """From the verifier's resolution. Small turbines stand in close rows, which coarser pixels blur together."""
         screening, area = self._screening, self.image.footprint
         if not self.settings.exhaustive:
-            small = [each.points[FOOT] for each in verdicts if each.spread_m < _SMALL_M and each.logit > 2]
+            small = [each.points[FOOT] for each in verdicts if each.least_blade_m < _SMALL_BLADE_M and each.logit > 2]
             around = shapely.multipoints(np.reshape(small, (-1, 2))).buffer(_AROUND_SMALL_M / self.pixel_m)
             screening = Screening(self.detector, self.settings, _SMALL_TILE_PX)
             area = shapely.transform(around, self.grid.to_map)

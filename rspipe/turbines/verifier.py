@@ -14,7 +14,7 @@ from rspipe.turbines.key_points import FOOT, HUB, HUB_SHADOW, POINTS, SURE, TIP_
 from rspipe.turbines.screen import Network, has_data
 
 _FIRST_REACH_M = 170  # enough to dismiss nearly all that is no turbine, in a third of the pixels
-_HOPELESS, _DOUBTFUL, _CERTAIN = -5.0, 3.5, 3.0  # logits
+_HOPELESS, _UNLIKELY, _CERTAIN = -4.0, -1.5, 3.0  # logits; more looks beyond these changed no validation box
 _ZOOMS = (0.75, 1.35)
 _SAME_FOOT_M = (7, 36)
 
@@ -43,6 +43,13 @@ class Verdict:
     def spread_m(self) -> float:
         """How far the tips show from their middle: about two thirds of a blade."""
         return min(float(np.linalg.norm(self.strip_points_m[tips].std(axis=0))) for tips in (TIPS, TIP_SHADOWS))
+
+    @property
+    def least_blade_m(self) -> float:
+        """What a blade must measure at least. A low sun stretches shadows only along the strip."""
+        points = self.strip_points_m
+        tips, shadows = points[TIPS] - points[HUB], points[TIP_SHADOWS] - points[HUB_SHADOW]
+        return float(max(np.linalg.norm(tips, axis=1).max(), np.abs(shadows[:, 1]).max()))
 
     @property
     def radius_m(self) -> float:
@@ -85,7 +92,7 @@ class Verifier:
         direction = shadow if length_m > 5 else direction
         second = self.look(first.points[FOOT], direction, reach_m, mirrored=True)
         logit = (first.logit + 2 * second.logit) / 3
-        if abs(logit) < _DOUBTFUL:  # a false alarm seldom holds up at other scales
+        if _UNLIKELY < logit < _CERTAIN:  # a false alarm seldom holds up at other scales
             scaled = (replace(self, resolution_m=self.resolution_m * zoom) for zoom in _ZOOMS)
             logit = (logit + np.mean([each.look(second.points[FOOT], direction, reach_m).logit for each in scaled])) / 2
         return replace(second, logit=float(logit))
