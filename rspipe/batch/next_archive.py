@@ -26,14 +26,15 @@ def is_worth_unpacking(job: Job) -> bool:
     is_to_do = job.overwrite or not job.folder.geopackage(job.scene).exists()
     if source.kind != "archive" or not is_to_do or not settings.merge or settings.preprocessing.aoi:
         return False
-    return source.path.exists() and _SMALLEST_BYTES <= source.path.stat().st_size < _free_bytes() / _ROOM
+    room = shutil.disk_usage(tempfile.gettempdir()).free / _ROOM
+    return source.path.exists() and _SMALLEST_BYTES <= source.path.stat().st_size < room
 
 
 class NextArchive:
-    """A job's first source, which a thread unpacks from now on. Closing stops that, and removes the files."""
+    """A job's first source, which a thread unpacks from now on."""
 
     def __init__(self, job: Job) -> None:
-        self._job, self._stack, self._is_closed = job, ExitStack(), False
+        self._job, self._stack, self._is_stopped = job, ExitStack(), False
         self._stamp, self._files = stamp(job.sources[0].files), list[GrowingFile]()
         self._folder = self._stack.enter_context(scratch_folder())
         pool = self._stack.enter_context(ThreadPoolExecutor(1))
@@ -44,26 +45,25 @@ class NextArchive:
         source, *others = self._job.sources
         try:
             self._unpacking.result()
-            is_ready = stamp(source.files) == self._stamp
+            if stamp(source.files) == self._stamp:
+                source = replace(source, unpacked_in=self._folder)
         except (RspipeError, OSError) as error:
             log.debug("%s was not unpacked ahead: %s", source.path, error)
-            is_ready = False
-        return (
-            replace(self._job, sources=(replace(source, unpacked_in=self._folder), *others)) if is_ready else self._job
-        )
+        return replace(self._job, sources=(source, *others))
 
-    def close(self) -> None:
-        self._is_closed = True
+    def stop(self) -> None:
+        """Make the unpacking fail now. Any thread may."""
+        self._is_stopped = True
         for file in self._files:
             file.close()
+
+    def close(self) -> None:
+        """Stop, and remove the files."""
+        self.stop()
         self._stack.close()
 
     def _note(self, file: GrowingFile) -> AbstractContextManager[None]:
         self._files.append(file)
-        if self._is_closed:
+        if self._is_stopped:
             file.close()
         return nullcontext()
-
-
-def _free_bytes() -> int:
-    return shutil.disk_usage(tempfile.gettempdir()).free

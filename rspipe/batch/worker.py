@@ -43,6 +43,8 @@ def on_this_machine(jobs: Sequence[Job], children: Children) -> Generator[Outcom
             yield from _next_of(ended).result()
     except BaseException:
         children.close()
+        for each in list(ahead.values()):
+            each.stop()
         raise
     finally:
         pool.shutdown(cancel_futures=True)

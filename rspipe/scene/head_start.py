@@ -29,10 +29,8 @@ class HeadStart:
     """
 
     def __init__(self, detector: Detector, settings: SceneSettings) -> None:
-        self._spare, self._screen_m = (
-            thread_count(settings.detection.threads) - 1,
-            detector.spec.screen_resolution_m or 1,
-        )
+        self._spare = thread_count(settings.detection.threads) - 1
+        self._screen_m = detector.spec.screen_resolution_m or 1
         is_of_use = detector.spec.layout == STAGED and self._spare and not settings.preprocessing.aoi
         self.screening = Screening(detector, settings.detection) if is_of_use else None
         self._taken_for_pan: list[str] = []
@@ -46,9 +44,8 @@ class HeadStart:
 
         def steps() -> Generator[None, None, None]:
             with open_growing(file) as pan:
-                yield from screening.steps(
-                    pan, averaged(pan.grid, sensor.pan_resolution_m, self._screen_m), self._spare
-                )
+                grid = averaged(pan.grid, sensor.pan_resolution_m, self._screen_m)
+                yield from screening.steps(pan, grid, self._spare)
 
         return _meanwhile(steps())
 
