@@ -112,6 +112,7 @@ def test_int8_finds_the_same_turbines_and_cannot_overflow_a_processor_without_vn
 
 @pytest.mark.parametrize("most_error", [0.35, 1e-4])
 def test_a_model_gets_int8_copies_unless_they_are_inexact(monkeypatch, most_error):
+    monkeypatch.setattr("rspipe.training.turbines.int8._PICTURES", 16 if most_error > 0.1 else 2)
     monkeypatch.setattr("rspipe.training.turbines.int8._MOST_ERRORS", (0.15, most_error))
     model = onnx.load(DetectSettings().model_path)
     add_int8(model, 1.6)
