@@ -7,10 +7,7 @@ from contextlib import closing
 from pathlib import Path
 
 import numpy as np
-import rasterio
-import rasterio.shutil
 import shapely
-from rasterio._err import CPLE_BaseError  # what `rasterio.shutil` raises; it has no public name
 from rasterio.enums import ColorInterp
 from rasterio.errors import NotGeoreferencedWarning
 from rasterio.io import DatasetWriter, MemoryFile
@@ -21,14 +18,14 @@ from rspipe.core import progress
 from rspipe.core.errors import InputError, OutputError
 from rspipe.core.grid import PLAIN
 from rspipe.core.image import COLOURS, Image
-from rspipe.core.parallel import ordered_map, thread_count
+from rspipe.core.parallel import ordered_map
 from rspipe.core.version import __version__
+from rspipe.io.cog import in_cog_order
 from rspipe.io.encoding import FORMAT
 from rspipe.io.output import writing
-from rspipe.io.raster_file import CACHE_BYTES, open_dataset
 from rspipe.io.raster_style import write_style
 from rspipe.io.resampling import reduce
-from rspipe.io.tiff_tiles import Level, Tile, encode, write_tiles
+from rspipe.io.tiff_tiles import Layout, Level, Tile, encode, write_tiles
 from rspipe.settings.preprocessing import Compression, WriteSettings
 
 MOST_PIXELS = 10**11
@@ -54,16 +51,17 @@ def write_geotiff(image: Image, path: str | Path, how: WriteSettings | None = No
     overviews = _OVERVIEWS if how.cog else _OVERVIEWS[2:]
     factors = [1, *(factor for factor in overviews if max(grid.shape) > factor * _TILE // 2)]
     shapes = [(len(image.bands), math.ceil(grid.height / factor), math.ceil(grid.width / factor)) for factor in factors]
-    levels = [Level(shape, min(_TILE, _BLOCK // factor)) for shape, factor in zip(shapes, factors, strict=True)]
+    sides = [min(_TILE, _BLOCK // factor) for factor in factors]
+    levels = [Level(shape, _TILE if how.cog else side) for shape, side in zip(shapes, sides, strict=True)]
+    layout = Layout(levels, image.dtype, how.compress, how.cog)
     samples: list[np.ndarray] = []
-    first_pass: Compression = "zstd" if how.cog else how.compress
     with writing(path) as draft:
-        tiled = draft.with_name(f"tiled-{draft.name}") if how.cog else draft
         # Closed, so that after a failure no thread still reads files that are about to be removed.
-        with closing(_tiles(image, factors, first_pass, how.threads, samples, path.name)) as tiles:
-            write_tiles(tiled, _template(image, rpc), levels, tiles, first_pass)
-        if how.cog:
-            _copy_as_cog(tiled, draft, how)
+        with (
+            closing(_tiles(image, factors, how, samples, path.name)) as tiles,
+            closing(in_cog_order(tiles, layout, sides, draft.with_name(f"tiles-{draft.name}"))) as ordered,
+        ):
+            write_tiles(draft, _template(image, rpc), layout, ordered if how.cog else tiles)
         write_style(path, image, samples)
         for suffix in (".aux.xml", ".ovr"):  # QGIS's statistics and overviews of a file that this one replaces
             path.with_name(path.name + suffix).unlink(missing_ok=True)
@@ -93,7 +91,7 @@ def _template(image: Image, rpc: RPC | None) -> bytes:
 
 
 def _tiles(
-    image: Image, factors: list[int], compress: Compression, threads: int | None, samples: list[np.ndarray], name: str
+    image: Image, factors: list[int], how: WriteSettings, samples: list[np.ndarray], name: str
 ) -> Generator[Tile, None, None]:
     """Every tile that holds data. A thin sample of each block's pixels is added to `samples`."""
     grid = image.grid
@@ -102,10 +100,10 @@ def _tiles(
 
     def work(block: Window) -> tuple[list[Tile], np.ndarray]:
         pixels = _read_block(image, block)
-        return list(_pyramid(pixels, block, factors, compress)), pixels[:, ::stride, ::stride].copy()
+        return list(_pyramid(pixels, block, factors, how)), pixels[:, ::stride, ::stride].copy()
 
     count = 0
-    for tiles, sample in progress.track(ordered_map(work, blocks, threads, _WAITING_BLOCKS), name, len(blocks)):
+    for tiles, sample in progress.track(ordered_map(work, blocks, how.threads, _WAITING_BLOCKS), name, len(blocks)):
         samples.append(sample)
         count += len(tiles)
         yield from tiles
@@ -134,7 +132,7 @@ def _read_block(image: Image, block: Window) -> np.ndarray:
     return np.pad(pixels, [(0, 0), (top, _BLOCK - bottom), (left, _BLOCK - right)])
 
 
-def _pyramid(pixels: np.ndarray, block: Window, factors: list[int], compress: Compression) -> Iterator[Tile]:
+def _pyramid(pixels: np.ndarray, block: Window, factors: list[int], how: WriteSettings) -> Iterator[Tile]:
     """The tiles of one block at each level. An overview's pixel is the mean of four from the level before."""
     for level, factor in enumerate(factors):
         if step := pixels.shape[1] * factor // _BLOCK // 2:
@@ -142,20 +140,9 @@ def _pyramid(pixels: np.ndarray, block: Window, factors: list[int], compress: Co
         side = min(_TILE, _BLOCK // factor)
         count = pixels.shape[1] // side
         top, left = block.row_off // _BLOCK * count, block.col_off // _BLOCK * count
-        for band, row, col in np.ndindex(len(pixels), count, count):
-            tile = pixels[band, row * side : (row + 1) * side, col * side : (col + 1) * side]
-            if tile[0, 0] or tile.any():
-                yield level, (band, top + row, left + col), encode(tile, compress)
-
-
-def _copy_as_cog(source: Path, target: Path, how: WriteSettings) -> None:
-    options = {} if how.compress == "none" else {"level": 1, "predictor": "yes"}
-    try:
-        with rasterio.Env(GDAL_CACHEMAX=CACHE_BYTES):
-            rasterio.shutil.copy(
-                source, target, driver="COG", compress=how.compress, bigtiff="if_safer",
-                num_threads=thread_count(how.threads), **options,
-            )  # fmt: skip
-        open_dataset(target).close()  # GDAL does not report a failure of its last writes
-    except (CPLE_BaseError, InputError) as error:
-        raise OSError("the disk is full or failing, and --cog needs room for the raster twice") from error
+        compress: Compression = "none" if how.cog and side < _TILE else how.compress  # several will make one tile
+        for row, col in np.ndindex(count, count):
+            bands = pixels[:, row * side : (row + 1) * side, col * side : (col + 1) * side]
+            for band, tile in enumerate([np.dstack(list(bands))] if how.cog else bands):
+                if tile.flat[0] or tile.any():
+                    yield level, (band, top + row, left + col), encode(tile, compress)

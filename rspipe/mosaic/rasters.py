@@ -12,6 +12,7 @@ from rspipe.core.crs import reproject
 from rspipe.core.errors import InputError
 from rspipe.core.grid import Grid
 from rspipe.core.image import Image
+from rspipe.core.pixels import valid_mask
 from rspipe.core.progress import track
 from rspipe.io.geotiff import write_geotiff
 from rspipe.io.output import check_output
@@ -80,5 +81,6 @@ class _Mosaic(Image):
             if intersect(window, whole):  # only there, since a small raster among many is a speck in a block
                 window = window.intersection(whole)
                 part = self._images[index].read(grid.window(window))
-                np.copyto(pixels[:, *window.toslices()], part, where=self.valid(part))
+                valid = valid_mask(part)
+                np.copyto(pixels[:, *window.toslices()], part, where=True if valid is None else valid)
         return pixels

@@ -67,7 +67,7 @@ def test_an_output_of_too_many_pixels(refusal, tmp_path):
     [
         (["a.tar"], 60_000, "set TMPDIR"),
         (["product"], 60_000, "cannot be written"),
-        (["product", "--cog", "--compress", "none"], 1_000_000, "room for the raster twice"),
+        (["product", "--cog", "--compress", "none"], 1_000_000, "cannot be written"),
     ],
 )
 def test_a_full_disk(refusal, tmp_path, arguments, file_bytes, cause):

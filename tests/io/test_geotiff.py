@@ -11,6 +11,7 @@ from rspipe.io.geotiff import write_geotiff
 from rspipe.io.raster import open_raster
 from rspipe.settings.preprocessing import WriteSettings
 from tests.support.products import write_tiff
+from tests.support.system_python import system_python
 
 PLACE = {"crs": "EPSG:32645", "transform": Affine(0.8, 0, 500_000, 0, -0.8, 4_800_000)}
 
@@ -46,6 +47,27 @@ def test_gdal_reads_back_the_same_pixels_and_overviews(tmp_path, dtype, compress
     with rasterio.open(tmp_path / "out.tif", overview_level=2 if cog else 0) as overview:
         assert overview.read(masked=True).mean(axis=(1, 2)).data == pytest.approx([25, 75, 125, 175], abs=1.5)
     assert not capfd.readouterr().err
+
+
+@pytest.mark.parametrize(("dtype", "bands", "compress"), [("uint16", 4, "zstd"), ("uint8", 1, "none")])
+def test_a_cog_passes_gdals_validator_and_its_overviews_are_means(tmp_path, dtype, bands, compress):
+    source, pixels = write_source(tmp_path, dtype, (bands, 1100, 2200))
+    with open_raster(source) as image:
+        write_geotiff(image, tmp_path / "out.tif", WriteSettings(compress=compress, cog=True))
+    with rasterio.open(tmp_path / "out.tif", overview_level=1) as overview:
+        assert overview.block_shapes[0] == (512, 512)
+        assert np.abs(overview.read() - pixels.reshape(bands, 275, 4, 550, 4).mean(axis=(2, 4))).max() <= 1
+    validator = "-m", "osgeo_utils.samples.validate_cloud_optimized_geotiff", "--full-check=yes"
+    assert "is a valid cloud" in system_python(tmp_path, "osgeo_utils", *validator, tmp_path / "out.tif")
+
+
+def test_a_large_file_is_whole_after_its_pages_are_released(tmp_path, monkeypatch):
+    monkeypatch.setattr("rspipe.io.tiff_tiles._RELEASED_BYTES", 1000)
+    source, pixels = write_source(tmp_path)
+    with open_raster(source) as image:
+        write_geotiff(image, tmp_path / "out.tif")
+    with rasterio.open(tmp_path / "out.tif") as made:
+        assert np.array_equal(made.read(), pixels)
 
 
 def test_the_style_shows_true_colour_and_spares_a_users_own(tmp_path):
