@@ -65,7 +65,7 @@ class Camera:
         powers[:, 3] = powers[:, 2] * powers[:, 1]
         terms = powers[0, _POWERS[0]] * powers[1, _POWERS[1]] * powers[2, _POWERS[2]]
         # Not a matrix product: BLAS rounds a point differently according to its place in the array.
-        sums = (self._coefficients.reshape(4, 20, *[1] * (terms.ndim - 1)) * terms).sum(axis=1)
+        sums = np.einsum("pt,t...->p...", self._coefficients, terms)
         return self.adjustment @ (
             sums[0] / sums[1] * rpc.samp_scale + rpc.samp_off + 0.5,
             sums[2] / sums[3] * rpc.line_scale + rpc.line_off + 0.5,

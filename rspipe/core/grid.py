@@ -86,11 +86,12 @@ class Grid:
         width, height = (math.ceil(round(side / factor, 6)) for side in (self.width, self.height))
         return replace(self, transform=self.transform @ Affine.scale(factor), width=width, height=height)
 
-    def blocks(self, size: int) -> Iterator[Window]:
-        """Windows of at most `size` pixels a side that cover the grid once, row by row."""
-        for row in range(0, self.height, size):
+    def blocks(self, size: int, rows: int | None = None) -> Iterator[Window]:
+        """Windows of at most `size` pixels a side, or else `rows` high, that cover the grid once, row by row."""
+        rows = rows or size
+        for row in range(0, self.height, rows):
             for col in range(0, self.width, size):
-                yield Window(col, row, min(size, self.width - col), min(size, self.height - row))
+                yield Window(col, row, min(size, self.width - col), min(rows, self.height - row))
 
 
 def _apply(transform: Affine, points: np.ndarray) -> np.ndarray:

@@ -3,6 +3,9 @@
 A pixel without data is 0 in every band. Whatever finds pixels invalid sets them to 0, and no other stage has to know.
 """
 
+import itertools
+from collections.abc import Iterator
+
 import cv2
 import numpy as np
 
@@ -10,6 +13,7 @@ Part = tuple[slice, slice]
 """Rows and columns of a band."""
 
 _DEPTHS = {np.uint8: cv2.CV_8U, np.uint16: cv2.CV_16U, np.int16: cv2.CV_16S, np.float32: cv2.CV_32F}
+_STRIP_PX = 2**18
 
 
 def has_data(pixels: np.ndarray) -> np.ndarray:
@@ -46,15 +50,23 @@ def store(
 def enlarged(values: np.ndarray, factor: int, part: Part, interpolation: int = cv2.INTER_LINEAR) -> np.ndarray:
     """A `part` of `values` with pixels `factor` times as small, without work on the rest.
 
-    Only a power of two gives the same weights in every window.
+    The interpolation is linear or nearest. Only a power of two gives the same weights in every window.
     """
     rows, cols = part
-    reach = 2 if interpolation == cv2.INTER_CUBIC else 1
-    top, left = max(rows.start // factor - reach, 0), max(cols.start // factor - reach, 0)
-    near = values[top : -(-rows.stop // factor) + reach, left : -(-cols.stop // factor) + reach]
+    top, left = max(rows.start // factor - 1, 0), max(cols.start // factor - 1, 0)
+    near = values[top : -(-rows.stop // factor) + 1, left : -(-cols.stop // factor) + 1]
     fine = cv2.resize(near, None, fx=factor, fy=factor, interpolation=interpolation)
     top, left = top * factor, left * factor
     return fine[rows.start - top : rows.stop - top, cols.start - left : cols.stop - left]
+
+
+def strips(part: Part) -> Iterator[tuple[Part, slice]]:
+    """`part` in strips, each with its rows within `part`. Several passes over one stay in the CPU's cache."""
+    rows, cols = part
+    height = rows.stop - rows.start
+    count = min(max(1, height * (cols.stop - cols.start) // _STRIP_PX), height)
+    for top, bottom in itertools.pairwise(height * index // count for index in range(count + 1)):
+        yield (slice(rows.start + top, rows.start + bottom), cols), slice(top, bottom)
 
 
 def inpainted(values: np.ndarray) -> np.ndarray:

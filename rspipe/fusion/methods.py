@@ -1,6 +1,9 @@
 """The two ways to fuse. Each works on the coarse grid, and gives the terms of
 
-sharp band = enlarged(base) + enlarged(gain) * (PAN - enlarged(intensity))
+sharp band = enlarged(gain) * PAN + enlarged(offset)
+
+The offset is the band less the gain times what PAN would be at its resolution. It holds only what PAN does not explain,
+so linear enlarging serves for both, as in the fast guided filter (He and Sun 2015).
 """
 
 from collections.abc import Callable, Iterator
@@ -11,7 +14,7 @@ import cv2
 import numpy as np
 
 from rspipe.core.pixels import has_data
-from rspipe.fusion.pair import detail_of
+from rspipe.fusion.pair import Scale, detail_of
 from rspipe.settings.preprocessing import Fusion
 
 REACH_PX = 3
@@ -20,10 +23,10 @@ REACH_PX = 3
 _HAZE_SHARE = 0.9  # of the darkest pixels' value, which is taken as what the air adds
 _PRIOR_WEIGHT = 1.0  # of the proportional gain, against a neighbourhood with the scene's average texture
 _BOOST = 1.1  # PAN has a blur of its own, so its detail understates the ground's
-_RESTORE = np.array([-0.1, 1.2, -0.1], np.float32)
+_DEGRADING_BLUR = 0.1  # undoing it is a back-projection, done beforehand
 
-Terms = tuple[np.ndarray, Iterator[tuple[np.ndarray, np.ndarray]]]
-"""The intensity, then each band's base and gain."""
+Terms = Iterator[tuple[np.ndarray, np.ndarray]]
+"""Each band's gain and offset."""
 
 
 @dataclass(frozen=True)
@@ -57,7 +60,7 @@ class Statistics:
         return cv2.max(values, self.haze[band]) + (self.floor[band] - self.haze[band])
 
 
-def mtf_matched(ms: np.ndarray, pan: np.ndarray, scene: Statistics) -> Terms:
+def mtf_matched(ms: np.ndarray, pan: np.ndarray, scene: Statistics, scale: Scale) -> Terms:
     """Add the detail that the multispectral sensor's blur took from PAN (Aiazzi et al. 2006).
 
     A band's gain is the local regression of its detail on PAN's. Where there is little detail, it tends to the
@@ -66,23 +69,25 @@ def mtf_matched(ms: np.ndarray, pan: np.ndarray, scene: Statistics) -> Terms:
     detail, prior = detail_of(pan), _PRIOR_WEIGHT * scene.texture
     per_variance = _BOOST / (_local_mean(detail * detail) + prior)
     per_pan = prior / scene.above_haze(pan, -1)
-    gains = (
-        (_local_mean(detail * detail_of(band)) + scene.above_haze(band, index) * per_pan) * per_variance
-        for index, band in enumerate(ms)
-    )
-    return _restored(pan), zip(map(_restored, ms), gains, strict=True)
+    blur = scale.enlarging_blur + _DEGRADING_BLUR
+    restored = _restored(pan, blur)
+    for index, band in enumerate(ms):
+        gain = (_local_mean(detail * detail_of(band)) + scene.above_haze(band, index) * per_pan) * per_variance
+        yield gain, _restored(band, blur) - gain * restored
 
 
-def component_substitution(ms: np.ndarray, _pan: np.ndarray, scene: Statistics) -> Terms:
+def component_substitution(ms: np.ndarray, _pan: np.ndarray, scene: Statistics, scale: Scale) -> Terms:
     """Put PAN in the place of the least-squares sum of the bands, each of which changes in proportion."""
     intensity = np.full(ms.shape[1:], scene.weights[-1], np.float32)
     for band, weight in zip(ms, scene.weights, strict=False):
         intensity += band * weight
-    level = scene.above_haze(intensity, -1)
-    return intensity, ((band, scene.above_haze(band, index) / level) for index, band in enumerate(ms))
+    level, restored = scene.above_haze(intensity, -1), _restored(intensity, scale.enlarging_blur)
+    for index, band in enumerate(ms):
+        gain = scene.above_haze(band, index) / level
+        yield gain, _restored(band, scale.enlarging_blur) - gain * restored
 
 
-METHODS: dict[Fusion, Callable[[np.ndarray, np.ndarray, Statistics], Terms]] = {
+METHODS: dict[Fusion, Callable[[np.ndarray, np.ndarray, Statistics, Scale], Terms]] = {
     "mtf": mtf_matched,
     "pansharp": component_substitution,
 }
@@ -92,6 +97,7 @@ def _local_mean(values: np.ndarray) -> np.ndarray:
     return cv2.GaussianBlur(values, (5, 5), 0)
 
 
-def _restored(values: np.ndarray) -> np.ndarray:
-    """Sharpened, so that enlarging and degrading comes closer to `values`: a back-projection, done beforehand."""
-    return cv2.sepFilter2D(values, -1, _RESTORE, _RESTORE)
+def _restored(values: np.ndarray, blur: float) -> np.ndarray:
+    """Sharpened, against a later blur that gives this share of a pixel to each neighbour."""
+    kernel = np.array([-blur, 1 + 2 * blur, -blur], np.float32)
+    return cv2.sepFilter2D(values, -1, kernel, kernel)

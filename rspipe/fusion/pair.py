@@ -41,6 +41,11 @@ class Scale:
         """How many coarse pixels away `degrade` looks."""
         return math.ceil(_TRUNCATE * self._sigma)
 
+    @property
+    def enlarging_blur(self) -> float:
+        """The share of a coarse pixel that linear enlarging gives to each neighbour."""
+        return 0.125 if self.factor > 1 else 0.0
+
     def degrade(self, fine: np.ndarray) -> np.ndarray:
         """A float32 band as the multispectral sensor would have seen it, on the coarse grid."""
         steps = min(self.factor, 2)  # the blur is as good at twice the coarse resolution as at the full one

@@ -11,7 +11,7 @@ from rasterio.windows import Window
 from rspipe.core.errors import InputError
 from rspipe.core.grid import Grid
 from rspipe.core.image import Image
-from rspipe.core.pixels import Part, enlarged, spread, store, valid_mask
+from rspipe.core.pixels import Part, enlarged, spread, store, strips, valid_mask
 from rspipe.core.wrapper import Wrapper
 from rspipe.fusion.methods import METHODS, REACH_PX, Statistics
 from rspipe.fusion.pair import Scale, corner_in, sample_pan
@@ -100,15 +100,14 @@ class _Sharpened(Wrapper):
                 spread(band, both)
 
         pixels = np.empty((len(ms), *fine[part].shape), self.dtype)
-        intensity, terms = self._method(bands, degraded, self._scene)
-        detail = enlarged(intensity, scale.factor, part, cv2.INTER_CUBIC)
-        cv2.subtract(fine[part], detail, detail)
-        for (base, gain), black, out in zip(terms, self._scene.black, pixels, strict=True):
-            added = enlarged(gain, scale.factor, part)
-            cv2.multiply(added, detail, added)
+        terms = self._method(bands, degraded, self._scene, scale)
+        for (gain, offset), band, black, out in zip(terms, bands, self._scene.black, pixels, strict=True):
             # Detail may darken a pixel to black and no further: beyond that it is ringing, which has wild colours.
-            least = enlarged(store(cv2.min(base, black), np.empty(base.shape, self.dtype)), scale.factor, part)
-            store(enlarged(base, scale.factor, part, cv2.INTER_CUBIC), out, added, least)
+            least = store(cv2.min(band, black), np.empty(band.shape, self.dtype))
+            for strip, rows in strips(part):
+                scaled = enlarged(gain, scale.factor, strip)
+                cv2.multiply(scaled, fine[strip], scaled)
+                store(scaled, out[rows], enlarged(offset, scale.factor, strip), enlarged(least, scale.factor, strip))
         if pan_valid is not None:
             pixels *= pan_valid[part]
         if ms_valid is not None:

@@ -12,7 +12,7 @@ from rasterio.windows import Window
 
 from rspipe.core.grid import Grid
 from rspipe.core.image import Image
-from rspipe.core.pixels import enlarged, spread, store, valid_mask
+from rspipe.core.pixels import enlarged, spread, store, strips, valid_mask
 from rspipe.core.wrapper import Described, Wrapper
 from rspipe.geometry.projection import Projection, axes_of
 from rspipe.geometry.read_ahead import ReadAhead
@@ -33,7 +33,7 @@ class Ortho(Wrapper):
         super().__init__(source)
         assert source.acquisition.camera and source.acquisition.terrain
         self._camera, self._terrain = source.acquisition.camera, source.acquisition.terrain
-        self._source, self.grid, self.footprint = ReadAhead(source), grid, footprint
+        self._reader, self.grid, self.footprint = ReadAhead(source), grid, footprint
         self._projections: dict[object, Projection] = {}
 
     def read(self, grid: Grid) -> np.ndarray:
@@ -48,13 +48,17 @@ class Ortho(Wrapper):
             return np.zeros((len(self.bands), *grid.shape), self.dtype)
 
         window = Window(*start.astype(int).tolist(), *(stop - start).astype(int).tolist())
-        source = self._source.read(window, factor)
         border = _BORDER_PX if (least < _BORDER_PX).any() or (most > size - 1 - _BORDER_PX).any() else 0
-        # The window's origin is taken off last, and is never negative: float32 then rounds alike in every window.
-        cols, rows = (enlarged(axis, step, part) for axis in nodes + _BORDER_PX)
-        cv2.subtract(cols, window.col_off + _BORDER_PX - border, cols)
-        cv2.subtract(rows, window.row_off + _BORDER_PX - border, rows)
-        return _remap(source, cols, rows, kernel_for(projection.scale / factor), border, self.dtype)
+        source = _Source(self._reader.read(window, factor), border, kernel_for(projection.scale / factor))
+        pixels = np.empty((len(self.bands), *grid.shape), self.dtype)
+        nodes += _BORDER_PX
+        for strip, own_rows in strips(part):
+            # The window's origin is taken off last, and is never negative: float32 then rounds alike in every window.
+            cols, rows = (enlarged(axis, step, strip) for axis in nodes)
+            cv2.subtract(cols, window.col_off + _BORDER_PX - border, cols)
+            cv2.subtract(rows, window.row_off + _BORDER_PX - border, rows)
+            source.remap(cols, rows, pixels[:, own_rows])
+        return pixels
 
     def reading_order(self, xy: np.ndarray) -> np.ndarray:
         return np.argsort((self._projection(self.grid).level @ xy.T)[1])  # down the sensor's rows
@@ -79,28 +83,31 @@ class Ortho(Wrapper):
         return self._projections[key]
 
 
-def _remap(
-    source: np.ndarray, cols: np.ndarray, rows: np.ndarray, kernel: int, border: int, dtype: np.dtype
-) -> np.ndarray:
-    """`source` at positions that count from outside a `border`, into which its edge is repeated.
+class _Source:
+    """A float32 window of the sensor's image, with its gaps bridged and its edge repeated into a `border`.
 
     OpenCV could repeat it, but then takes three times as long for every pixel beyond the edge.
     """
-    pixels, valid = np.empty((len(source), *cols.shape), dtype), valid_mask(source)
-    for band, out in zip(source, pixels, strict=True):
-        values = band.astype(np.float32)
-        if valid is not None:
-            spread(values, valid)
-        if border:
-            values = cv2.copyMakeBorder(values, border, border, border, border, cv2.BORDER_REPLICATE)
-        if dtype == np.float32:
-            cv2.remap(values, cols, rows, kernel, out)
-        else:
-            store(cv2.remap(values, cols, rows, kernel), out)
-    if border:
-        for positions, side in ((rows, source.shape[1]), (cols, source.shape[2])):
-            pixels *= (positions >= border - 0.5) & (positions < border + side - 0.5)
-    if valid is not None:  # OpenCV would round a half to the even pixel, which depends on the window
-        cols, rows = (np.floor(positions + (0.5 - border)) for positions in (cols, rows))
-        pixels *= cv2.remap(valid.view(np.uint8), cols, rows, cv2.INTER_NEAREST).view(bool)
-    return pixels
+
+    def __init__(self, pixels: np.ndarray, border: int, kernel: int) -> None:
+        self._shape, self._valid, self._border, self._kernel = pixels.shape[1:], valid_mask(pixels), border, kernel
+        if self._valid is not None:
+            for band in pixels:
+                spread(band, self._valid)
+        self._bands = [
+            cv2.copyMakeBorder(band, *[border] * 4, cv2.BORDER_REPLICATE) if border else band for band in pixels
+        ]
+
+    def remap(self, cols: np.ndarray, rows: np.ndarray, pixels: np.ndarray) -> None:
+        """Fill `pixels` with the values at positions that count from outside the border."""
+        for band, out in zip(self._bands, pixels, strict=True):
+            if out.dtype == np.float32:
+                cv2.remap(band, cols, rows, self._kernel, out)
+            else:
+                store(cv2.remap(band, cols, rows, self._kernel), out)
+        if border := self._border:
+            for positions, side in zip((rows, cols), self._shape, strict=True):
+                pixels *= (positions >= border - 0.5) & (positions < border + side - 0.5)
+        if self._valid is not None:  # OpenCV would round a half to the even pixel, which depends on the window
+            cols, rows = (np.floor(positions + (0.5 - border)) for positions in (cols, rows))
+            pixels *= cv2.remap(self._valid.view(np.uint8), cols, rows, cv2.INTER_NEAREST).view(bool)

@@ -12,7 +12,7 @@ from rspipe.core.image import Image
 _STRIP_ROWS = 64
 _TILED_PIECE = 256, 4096
 _SCANNING_FROM = 1000  # values in a row; narrower windows are samples and second looks, which have no neighbours
-_KEPT_ROWS = 2560  # across the whole image: what a turned block spans, and those that other threads are at
+_KEPT_ROWS = 3328  # across the whole image: what a turned block spans, and those that other threads are at
 
 
 class ReadAhead:
@@ -29,12 +29,12 @@ class ReadAhead:
         self._piece = functools.lru_cache(kept)(functools.partial(_read, image))
 
     def read(self, window: Window, factor: int) -> np.ndarray:
-        """The pixels in a window that lies inside the image's grid, coarsened by `factor`."""
+        """The pixels in a window that lies inside the image's grid, coarsened by `factor`, as float32."""
         bands, (height, width) = len(self._image.bands), (side // factor for side in self._image.grid.shape)
         if window.width * bands < _SCANNING_FROM or window.width == width:
-            return _read(self._image, window, factor)
+            return _read(self._image, window, factor).astype(np.float32, copy=False)
         high, wide = self._high, max(self._wide // factor, 1)
-        pixels = np.empty((bands, window.height, window.width), self._image.dtype)
+        pixels = np.empty((bands, window.height, window.width), np.float32)
         for (top, rows, own_rows), (left, cols, own_cols) in itertools.product(
             _cuts(window.row_off, window.height, high), _cuts(window.col_off, window.width, wide)
         ):

@@ -32,10 +32,11 @@ MOST_PIXELS = 10**11
 """The largest grid that is written: about 80 GF-2 scenes."""
 
 _BLOCK = 1024
+_BLOCK_ROWS = 2 * _BLOCK  # two squares share the fixed cost of a read, and four were no quicker
 _TILE = 512
-_OVERVIEWS = (2, 4, 8, 16, 32, 64)  # a block gives each of them a whole tile, which TIFF wants at least 16 pixels wide
+_OVERVIEWS = (2, 4, 8, 16, 32, 64)  # a block gives each of them whole tiles, which TIFF wants at least 16 pixels wide
 _SAMPLE_PIXELS = 500_000
-_WAITING_BLOCKS = 16  # done, and not yet written: a disk may pause for that long without holding up a thread
+_WAITING_BLOCKS = 8  # done, and not yet written: a disk may pause for that long without holding up a thread
 
 
 def write_geotiff(image: Image, path: str | Path, how: WriteSettings | None = None, *, rpc: RPC | None = None) -> None:
@@ -113,7 +114,7 @@ def _tiles(
 
 def _blocks(image: Image) -> list[Window]:
     """Those that reach into the footprint, in the order in which they are quickest to read."""
-    blocks = list(image.grid.blocks(_BLOCK))
+    blocks = list(image.grid.blocks(_BLOCK, _BLOCK_ROWS))
     outlines = np.array([image.grid.window(block).outline for block in blocks])
     inside = shapely.area(shapely.intersection(image.footprint, outlines)) > 0
     order = image.reading_order(shapely.get_coordinates(shapely.centroid(outlines)))
@@ -121,27 +122,27 @@ def _blocks(image: Image) -> list[Window]:
 
 
 def _read_block(image: Image, block: Window) -> np.ndarray:
-    """A whole square block, of which only the part around the footprint is computed."""
+    """A block, filled up to whole squares. Only the part around the footprint is computed."""
     grid = image.grid.window(block)
     corners = grid.to_pixels(shapely.get_coordinates(image.footprint & grid.outline))
     left, top = np.floor(corners.min(axis=0)).astype(int).clip(0, (grid.width - 1, grid.height - 1))
     right, bottom = np.ceil(corners.max(axis=0)).astype(int).clip((left + 1, top + 1), (grid.width, grid.height))
     pixels = image.read(grid.within((left, top, right, bottom)))
-    if pixels.shape[1:] == (_BLOCK, _BLOCK):
+    height = math.ceil(grid.height / _BLOCK) * _BLOCK
+    if pixels.shape[1:] == (height, _BLOCK):
         return pixels
-    return np.pad(pixels, [(0, 0), (top, _BLOCK - bottom), (left, _BLOCK - right)])
+    return np.pad(pixels, [(0, 0), (top, height - bottom), (left, _BLOCK - right)])
 
 
 def _pyramid(pixels: np.ndarray, block: Window, factors: list[int], how: WriteSettings) -> Iterator[Tile]:
     """The tiles of one block at each level. An overview's pixel is the mean of four from the level before."""
     for level, factor in enumerate(factors):
-        if step := pixels.shape[1] * factor // _BLOCK // 2:
+        if step := pixels.shape[2] * factor // _BLOCK // 2:
             pixels = reduce(np.ascontiguousarray(pixels[:, step // 2 :: step, step // 2 :: step]), 2)
         side = min(_TILE, _BLOCK // factor)
-        count = pixels.shape[1] // side
-        top, left = block.row_off // _BLOCK * count, block.col_off // _BLOCK * count
+        top, left = block.row_off // factor // side, block.col_off // factor // side
         compress: Compression = "none" if how.cog and side < _TILE else how.compress  # several will make one tile
-        for row, col in np.ndindex(count, count):
+        for row, col in np.ndindex(pixels.shape[1] // side, pixels.shape[2] // side):
             bands = pixels[:, row * side : (row + 1) * side, col * side : (col + 1) * side]
             for band, tile in enumerate([np.dstack(list(bands))] if how.cog else bands):
                 if tile.flat[0] or tile.any():

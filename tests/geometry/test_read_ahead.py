@@ -26,7 +26,7 @@ def test_a_scan_down_the_rows_at_an_orbits_angle_reads_each_pixel_once(bands, fa
     )
     turned = Affine.rotation(14) @ Affine.translation(0, -8000) @ Affine.scale(map_pixel)
     scan = Grid(None, Affine.scale(1 / bands / factor) @ turned, 33_000 // map_pixel, 23_000 // map_pixel)
-    outlines = [scan.window(block).padded(32).outline for block in scan.blocks(1024)]
+    outlines = [scan.window(block).padded(32).outline for block in scan.blocks(1024, 2048)]
     for outline in sorted(outlines, key=lambda outline: outline.centroid.y):
         first, last = np.reshape(outline.bounds, (2, 2)).clip(0, np.array([grid.width, grid.height]) // factor)
         if (last - first).min() * bands >= 1001:

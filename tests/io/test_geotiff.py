@@ -51,12 +51,12 @@ def test_gdal_reads_back_the_same_pixels_and_overviews(tmp_path, dtype, compress
 
 @pytest.mark.parametrize(("dtype", "bands", "compress"), [("uint16", 4, "zstd"), ("uint8", 1, "none")])
 def test_a_cog_passes_gdals_validator_and_its_overviews_are_means(tmp_path, dtype, bands, compress):
-    source, pixels = write_source(tmp_path, dtype, (bands, 1100, 2200))
+    source, pixels = write_source(tmp_path, dtype, (bands, 2200, 1200))
     with open_raster(source) as image:
         write_geotiff(image, tmp_path / "out.tif", WriteSettings(compress=compress, cog=True))
     with rasterio.open(tmp_path / "out.tif", overview_level=1) as overview:
         assert overview.block_shapes[0] == (512, 512)
-        assert np.abs(overview.read() - pixels.reshape(bands, 275, 4, 550, 4).mean(axis=(2, 4))).max() <= 1
+        assert np.abs(overview.read() - pixels.reshape(bands, 550, 4, 300, 4).mean(axis=(2, 4))).max() <= 1
     validator = "-m", "osgeo_utils.samples.validate_cloud_optimized_geotiff", "--full-check=yes"
     assert "is a valid cloud" in system_python(tmp_path, "osgeo_utils", *validator, tmp_path / "out.tif")
 
