@@ -37,6 +37,8 @@ class Ortho(Wrapper):
         self._projections: dict[object, Projection] = {}
 
     def read(self, grid: Grid) -> np.ndarray:
+        if max(grid.shape) <= 4:  # OpenCV would take such an array for a scalar, and not write the result in place
+            return self.read(grid.padded(2))[:, 2:-2, 2:-2].copy()
         projection = self._projection(grid)
         factor = max(1, math.floor(projection.scale + _NEARLY))
         nodes, step, part = projection.nodes(grid)
@@ -94,9 +96,8 @@ class _Source:
         if self._valid is not None:
             for band in pixels:
                 spread(band, self._valid)
-        self._bands = [
-            cv2.copyMakeBorder(band, *[border] * 4, cv2.BORDER_REPLICATE) if border else band for band in pixels
-        ]
+        sides = border, border, border, border
+        self._bands = [cv2.copyMakeBorder(band, *sides, cv2.BORDER_REPLICATE) if border else band for band in pixels]
 
     def remap(self, cols: np.ndarray, rows: np.ndarray, pixels: np.ndarray) -> None:
         """Fill `pixels` with the values at positions that count from outside the border."""

@@ -7,6 +7,7 @@ from affine import Affine
 from rasterio.rpc import RPC
 from rasterio.transform import RPCTransformer
 from rasterio.warp import transform_bounds
+from rasterio.windows import Window
 
 from rspipe.core.camera import Camera
 from rspipe.geometry.placement import place
@@ -72,6 +73,17 @@ def test_a_moved_image_has_a_shifted_camera(tmp_path, image, dem):
     rpc.samp_off, rpc.line_off = rpc.samp_off - 10 * np.cos(turn), rpc.line_off + 10 * np.sin(turn)
     true = write_tiff(tmp_path / "true.tif", read(image), rpcs=rpc)
     assert shift_from_gdal_px(true, tmp_path / "moved.tif", dem, GEOID_M)[0] < 0.06
+
+
+def test_the_smallest_and_the_largest_windows_have_the_same_pixels(image, dem, monkeypatch):
+    with open_sensor_image(image) as source:
+        mapped = place(source, OrthoSettings(dem=dem)).ortho(source, None)
+        whole = mapped.read(mapped.grid)
+        for width, height in (1, 1), (1, 4), (4, 1):  # OpenCV can take arrays of these shapes for scalars
+            window = Window(mapped.grid.width // 2, mapped.grid.height // 2, width, height)
+            assert np.array_equal(mapped.read(mapped.grid.window(window)), whole[:, *window.toslices()])
+        monkeypatch.setattr("rspipe.core.pixels._STRIP_PX", 1000)
+        assert np.array_equal(mapped.read(mapped.grid), whole)
 
 
 def test_default_grid_is_utm_on_whole_pixels(cli, image):
