@@ -18,11 +18,11 @@ def in_cog_order(pieces: Iterable[Tile], layout: Layout, sides: list[int], spool
     """
     places = {}
     with spool.open("w+b") as file:
-        for level, (_, row, col), data in pieces:
-            places[level, row, col] = file.tell(), file.write(data)
+        for index, (_, row, col), data in pieces:
+            places[index, row, col] = file.tell(), file.write(data)
 
-        def piece(level: int, row: int, col: int) -> bytes:
-            start, size = places.get((level, row, col), (0, 0))
+        def piece(index: int, row: int, col: int) -> bytes:
+            start, size = places.get((index, row, col), (0, 0))
             file.seek(start)
             return file.read(size)
 
