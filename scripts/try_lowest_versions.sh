@@ -1,8 +1,8 @@
 #!/bin/sh
-# Installs rspipe with the lowest versions that setup.cfg allows, and runs it outside the checkout.
-# SOURCE may name a wheel, or "rspipe @ git+URL", instead of this checkout. Use the oldest Python that is supported.
+# Installs a wheel of rspipe with the lowest versions that setup.cfg allows, and runs it outside the checkout.
+# PYTHON should be the oldest that is supported.
 set -eu
-source=${SOURCE:-$(cd "$(dirname "$0")/.." && pwd)}
+checkout=$(cd "$(dirname "$0")/.." && pwd)
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
@@ -10,9 +10,9 @@ cd "$scratch"
 "${PYTHON:-python3}" -m venv venv
 . venv/bin/activate
 unset PYTHONPATH
+# pip cannot look for the lowest versions. uv does, for those that it is asked for by name.
 pip install --quiet uv
-# pip cannot look for the lowest versions.
-uv pip install --no-cache --resolution lowest-direct "$source"
+uv pip install --no-cache --resolution lowest-direct --requirements "$checkout/setup.cfg" "$checkout"
 
 rspipe demo -o demo
 rspipe mosaic demo -o turbines.xlsx --points
