@@ -4,6 +4,7 @@ GDAL's drivers would make an analyst's column `description` the HTML of a balloo
 """
 
 import html
+import math
 import re
 import zipfile
 from collections.abc import Iterator
@@ -14,7 +15,7 @@ import pandas as pd
 import shapely
 from geopandas import GeoDataFrame
 
-from rspipe.core.crs import LONLAT, near_longitude
+from rspipe.core.crs import LONLAT
 from rspipe.core.detections import in_crs
 from rspipe.io.output import writing
 
@@ -45,13 +46,11 @@ def _document(table: GeoDataFrame, layer: str) -> str:
     fields = "".join(
         f'<SimpleField name={name} type="{_type(values[column])}"/>' for name, column in zip(names, values, strict=True)
     )
-    rows = values.astype(object).where(values.notna(), None).itertuples(index=False, name=None)
+    rows = zip(*(_cells(name, values[column]) for name, column in zip(names, values, strict=True)), strict=True)
     parts = [_START.format(layer), f'<Schema name="{layer}" id="columns">{fields}</Schema>\n']
     ids = values["id"].astype("string").fillna("")
     for id_, row, shape in zip(ids, rows, in_crs(table, LONLAT).geometry, strict=True):
-        cells = ((name, html.escape(str(value))) for name, value in zip(names, row, strict=True) if value is not None)
-        data = "".join(f"<SimpleData name={name}>{text}</SimpleData>" for name, text in cells)
-        shapes = list(_shapes(shape))
+        data, shapes = "".join(row), list(_shapes(shape))
         parts.append(
             f'<Placemark><name>{id_}</name><styleUrl>#box</styleUrl><ExtendedData><SchemaData schemaUrl="#columns">'
             f"{data}</SchemaData></ExtendedData>"
@@ -61,16 +60,25 @@ def _document(table: GeoDataFrame, layer: str) -> str:
     return _NOT_IN_XML.sub("", "".join(parts)) + "</Document></kml>\n"
 
 
+def _cells(name: str, column: pd.Series) -> list[str]:
+    texts = column.tolist() if column.dtype.kind in "fiub" else [html.escape(str(cell)) for cell in column.tolist()]
+    is_filled = column.notna().tolist()
+    return [
+        f"<SimpleData name={name}>{text}</SimpleData>" if has else ""
+        for text, has in zip(texts, is_filled, strict=True)
+    ]
+
+
 def _type(column: pd.Series) -> str:
     kind = _TYPES.get(column.dtype.kind, "string")
     return "string" if kind == "int" and (column.abs() >= 2**31).any() else kind
 
 
 def _shapes(shape: shapely.Geometry | None) -> Iterator[str]:
-    for part in shapely.get_parts(shape):
+    for part in getattr(shape, "geoms", [shape] if shape else []):
         is_polygon = isinstance(part, shapely.Polygon)
-        lon, lat = shapely.get_coordinates(part.exterior if is_polygon else part).T
-        points = " ".join(map("{:.8f},{:.8f}".format, near_longitude(lon, 0), lat))
+        lonlat = shapely.get_coordinates(part.exterior if is_polygon else part).tolist()
+        points = " ".join([f"{math.remainder(lon, 360):.8f},{lat:.8f}" for lon, lat in lonlat])
         if is_polygon:
             ring = f"<LinearRing><coordinates>{points}</coordinates></LinearRing>"
             yield f"<Polygon><outerBoundaryIs>{ring}</outerBoundaryIs></Polygon>"
