@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -71,8 +72,10 @@ def compare(
         raise SettingError(f"--distance is in metres, above 0 and up to {_MOST_DISTANCE_M}, not {distance:g}")
     if output:
         exports.check_export(output, overwrite=overwrite, inputs=[source, register])
-    listed = read_register(register, register_crs, [layers] if isinstance(layers, str) else layers)
-    comparison = _compare(*read_objects(source, output), listed, register, distance)
+    with ThreadPoolExecutor(1) as pool:
+        listed = pool.submit(read_register, register, register_crs, [layers] if isinstance(layers, str) else layers)
+        boxes, evidence = read_objects(source, output)
+    comparison = _compare(boxes, evidence, listed.result(), register, distance)
     if output and output.suffix.lower() == ".gpkg":
         write_layer(comparison.table, output, LAYER, style_of(list(comparison.table)))
     elif output:

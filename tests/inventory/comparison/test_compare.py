@@ -108,7 +108,7 @@ def test_what_is_refused(cli, files):
         ([*files, "-o", "a.csv", "--overwrite"], "this is an input"),
         ([*files, "-o", "b.gpkg", "--overwrite"], "holds an inventory"),
         ([*files, "-o", "out.tif"], "must end in"),
-        (["a.csv", "a.gpkg", "-o", "out.gpkg"], "a.gpkg: has positions in"),
+        (["a.csv", "a.gpkg", "-o", "out.gpkg"], "a.csv: is not a GeoPackage"),
         (["plain.gpkg", "a.csv", "-o", "out.gpkg"], "has no georeferencing"),
     ):
         assert cause in cli("compare", *arguments, status=1).stderr
