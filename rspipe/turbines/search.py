@@ -103,8 +103,8 @@ class Search:
 
     def _verify(self, peaks: np.ndarray, log_odds: float = 0) -> list[Verdict]:
         """The verdicts on `peaks` that are at least weak sightings, once `log_odds` is added to their logits."""
-        first_strip = self._pan.strip if self._pan else None
-        verifier = Verifier(self.detector.stages[1].run_all, self._colours, self.pixel_m, first_strip)
+        grey_strip = self._pan.strip if self._pan else None
+        verifier = Verifier(self.detector.stages[1].run_all, self._colours, self.pixel_m, grey_strip)
         peaks = peaks[np.lexsort((peaks[:, 0], peaks[:, 1] // 512))]  # as files are stored
         log.debug("verifying %d peaks", len(peaks))
 

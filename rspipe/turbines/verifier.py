@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 
 import cv2
 import numpy as np
@@ -72,17 +72,17 @@ class Verifier:
     """`network` pointed at an image. `read` gives its uint8 (row, col, band) within (left, top, right, bottom).
 
     Each strip is a batch of its own, so that a verdict depends on nothing else, and a card sees a single shape.
-    `first_strip` is a cheaper way to the first look's `strips.read_strip`, if there is one.
+    `grey_strip` is a cheaper `strips.read_strip` for the first look, if there is one.
     """
 
     network: Network
     read: Callable[[np.ndarray], np.ndarray]
     resolution_m: float
-    first_strip: Callable[[np.ndarray, np.ndarray, float], np.ndarray] | None = None
+    grey_strip: Callable[[np.ndarray, np.ndarray, float], np.ndarray] | None = None
 
     def verify(self, place: np.ndarray, direction: np.ndarray) -> Verdict:
         """A first look at a peak; then, unless that is hopeless, one from the foot and along the shadow it found."""
-        axes, cut = strips.axes(direction, self.resolution_m), self.first_strip or partial(strips.read_strip, self.read)
+        axes, cut = strips.axes(direction, self.resolution_m), self.grey_strip or partial(strips.read_strip, self.read)
         first = self._judge(cut(place, axes, _FIRST_REACH_M), place, axes)
         if first.logit < _HOPELESS:
             return first
@@ -91,10 +91,17 @@ class Verifier:
         reach_m = 2 * length_m + 80 if first.sure[HUB_SHADOW] > SURE else np.inf
         direction = shadow if length_m > 5 else direction
         second = self.look(first.points[FOOT], direction, reach_m, mirrored=True)
-        logit = (first.logit + 2 * second.logit) / 3
+
+        @cache
+        def scaled(zoom: float) -> float:
+            zoomed = replace(self, resolution_m=self.resolution_m * zoom)
+            return zoomed.look(second.points[FOOT], direction, reach_m).logit
+
+        # In grey a yellow crane passes for a turbine, so a grey look may dismiss a peak, and never vouches for one.
+        other = scaled(_ZOOMS[-1]) if self.grey_strip and second.logit > _UNLIKELY else first.logit
+        logit = (other + 2 * second.logit) / 3
         if _UNLIKELY < logit < _CERTAIN:  # a false alarm seldom holds up at other scales
-            scaled = (replace(self, resolution_m=self.resolution_m * zoom) for zoom in _ZOOMS)
-            logit = (logit + np.mean([each.look(second.points[FOOT], direction, reach_m).logit for each in scaled])) / 2
+            logit = (logit + np.mean([scaled(zoom) for zoom in _ZOOMS])) / 2
         return replace(second, logit=float(logit))
 
     def look(self, origin: np.ndarray, direction: np.ndarray, reach_m: float, mirrored: bool = False) -> Verdict:
