@@ -8,17 +8,20 @@ import pandas as pd
 
 from rspipe.core.crs import is_on_earth
 from rspipe.inventory.evidence import CURRENT, Evidence
-from rspipe.inventory.matching import Places, nearest
+from rspipe.inventory.matching import OFFSET_RANGE_M, Places, nearest
 from rspipe.inventory.rows import compute_rows
 from rspipe.inventory.table import Table
 
 _CANDIDATES, _FARTHEST_M = 8, 500.0
 
+Moves = tuple[Table, Table]
+"""Sightings of scenes that have been done again, as they were and as they are."""
+
 Known = dict[int | str, int]
 """What an object is known as: by part, its id there, and by scene, its current sighting."""
 
 
-def join_drawn(evidence: Evidence, held: Table) -> np.ndarray:
+def join_drawn(evidence: Evidence, held: Table, moves: Moves) -> np.ndarray:
     """The sightings' `id`s, after each object that an analyst placed has been joined with the one that lies there.
 
     `held` has the `row` of each sighting that each `part` showed, and its `id` there. Objects that a file showed side
@@ -26,7 +29,7 @@ def join_drawn(evidence: Evidence, held: Table) -> np.ndarray:
     rejected. So do two that one scene sees.
     """
     seen, ids = evidence.sightings, evidence.sightings["id"].copy()
-    ones, others = _candidates(evidence)
+    ones, others = _candidates(evidence, moves)
     involved = np.isin(ids, np.concatenate([ones, others]))
     known, joined = _known(seen, held.at(involved[held["row"]])), dict[int, int]()
 
@@ -42,8 +45,11 @@ def join_drawn(evidence: Evidence, held: Table) -> np.ndarray:
     return ids
 
 
-def _candidates(evidence: Evidence) -> tuple[np.ndarray, np.ndarray]:
-    """Each object that an analyst placed, with each other that has a sighting in that place; nearest first."""
+def _candidates(evidence: Evidence, moves: Moves) -> tuple[np.ndarray, np.ndarray]:
+    """Each object that an analyst placed, with each other that has a sighting in that place; nearest first.
+
+    It may have been placed on a raster that has since moved, so it is also sought where its neighbour has gone.
+    """
     ids = {id_ for name in ("geometry", "lon", "lat") for id_ in evidence.cells.get(name, ())}
     if not ids:
         return np.empty(0, int), np.empty(0, int)
@@ -52,7 +58,12 @@ def _candidates(evidence: Evidence) -> tuple[np.ndarray, np.ndarray]:
         placed["scene"][:] = next(iter(evidence.scenes))
     seen = evidence.sightings.at(evidence.shown)
     theirs = Places.of(seen, evidence.crs)
-    found, distance = nearest(theirs.xyz, Places.of(placed, evidence.crs).xyz, _CANDIDATES, _FARTHEST_M)
+    xyz, (before, after) = Places.of(placed, evidence.crs).xyz, (Places.of(each, evidence.crs).xyz for each in moves)
+    neighbours, apart_m = nearest(before, xyz, 1, OFFSET_RANGE_M)
+    rows = np.flatnonzero(np.isfinite(apart_m[:, 0]))
+    xyz = np.vstack([xyz, xyz[rows] + (after - before)[neighbours[rows, 0]]])
+    placed = Table.joined([placed, placed.at(rows)])
+    found, distance = nearest(theirs.xyz, xyz, _CANDIDATES, _FARTHEST_M)
     reach = np.clip(theirs.error_m, theirs.close, theirs.reach) if evidence.is_merged else theirs.close
     reach = np.nan_to_num(reach)[found]
     if is_on_earth(evidence.crs):  # A drawn box stands at its centre, and the foot may be at either end.

@@ -32,8 +32,12 @@ SIGHTING_TYPES: dict[str, type] = {
     "state": object,
     "geometry": object,
     **dict.fromkeys(ALIGNED, float),
+    "unstated_error_m": float,
 }
-"""`sighting` is a key that is the same in every file, and `id` is that of the object in this one."""
+"""`sighting` is a key that is the same in every file, and `id` is that of the object in this one.
+
+`unstated_error_m` is what a `position_error_m` of release 0.1.0 left out.
+"""
 
 
 CONTEXT_TYPES: dict[str, type] = {

@@ -10,7 +10,7 @@ from rspipe.core.detections import Detections
 from rspipe.core.errors import SettingError
 from rspipe.inventory import ids, journal
 from rspipe.inventory.computed import Inventory, inventory_of
-from rspipe.inventory.drawn import join_drawn
+from rspipe.inventory.drawn import Moves, join_drawn
 from rspipe.inventory.evidence import ALIGNED, SIGHTING_TYPES, Evidence, Field
 from rspipe.inventory.given import evidence_in
 from rspipe.inventory.grouping import group
@@ -68,7 +68,7 @@ def join(
         failures=sorted({line for part in inputs for line in (*part.failures, *part.damaged)}),
     )
     seen["id"] = group(seen, former, crs, across_scenes=across_scenes)
-    objects = join_drawn(evidence, held.at(held["was_shown"]))
+    objects = join_drawn(evidence, held.at(held["was_shown"]), _moves(versions))
     claims = held.but(object=objects[held["row"]], was_shown=held["was_shown"] & ~held["was_overlooked"])
     claims = claims.at(np.isin(held["part"], list(issued)))
     numbers, table = ids.assign(objects, claims, issued, journal.now_us(), 0 if base else None)
@@ -82,6 +82,12 @@ def _with_context(evidence: Evidence, parts: Sequence[Evidence], inputs: Sequenc
     issued_us = [table["issued_us"][rows_of(table["id"], first.context["id"])] for table in (first.ids, ids)]
     regions = next((part.regions for part in (*inputs, first) if part.regions), None)
     return with_regions(replace(evidence, context=first.context.at(np.equal(*issued_us))), regions)
+
+
+def _moves(versions: Versions) -> Moves:
+    seen = versions.sightings
+    rows = np.flatnonzero(seen["sighting"] != seen["sighting"][versions.same_as])
+    return seen.at(rows), seen.at(versions.same_as[rows])
 
 
 def _age(part: Evidence) -> int:

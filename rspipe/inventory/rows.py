@@ -90,6 +90,8 @@ def _doubted(evidence: Evidence) -> list[int]:
 def _place(cells: Table, seen: Table, owners: np.ndarray) -> None:
     """Move each row, and its box, to the mean position of its best-placed sightings."""
     error_m, least_m = np.nan_to_num(seen["position_error_m"], nan=np.inf), np.full(cells.size, np.inf)
+    is_newer = np.isnan(seen["unstated_error_m"])  # An object that has only older sightings stays as it was.
+    error_m = np.hypot(error_m, np.nan_to_num(seen["unstated_error_m"]) * np.isin(owners, owners[is_newer]))
     np.minimum.at(least_m, owners, error_m)
     chosen = error_m <= AS_WELL_PLACED * least_m[owners]
     lonlat = np.column_stack([cells["lon"], cells["lat"]])
@@ -100,7 +102,7 @@ def _place(cells: Table, seen: Table, owners: np.ndarray) -> None:
     moved = shifts.any(axis=1)
     cells["geometry"][moved] = shapes.shifted(cells["geometry"][moved], shifts[moved])
     cells["lon"][moved], cells["lat"][moved] = near_longitude(lonlat + shifts, 0)[moved].round(8).T
-    cells["position_error_m"] = np.where(np.isfinite(least_m), least_m, cells["position_error_m"])
+    cells["position_error_m"] = np.where(np.isfinite(least_m), least_m.round(1), cells["position_error_m"])
 
 
 def _size(cells: Table, seen: Table, owners: np.ndarray) -> None:

@@ -82,6 +82,12 @@ def test_an_export_has_the_old_ids(cli):
     assert pd.read_csv("a.csv")["id"].tolist() == [1, 3, 5, 6, 8, 9, 10]
 
 
+def test_its_errors_do_not_outrank_those_that_leave_nothing_out():
+    search("out", "c", row_of(8) - 20, date="2023-06-01", error_m=35)
+    row = update_folder(Path("out"), []).boxes.set_index("id").loc[1]
+    assert row[["lon", "position_error_m"]].tolist() == [layer("out/c.gpkg")["lon"][0], 35]
+
+
 def test_its_scenes_prove_no_absence():
     boxes = update_folder(into(Path("out"), seen(2023, [0], feet=row_of(1) + 3000)), []).boxes.set_index("id")
     assert boxes["change"][[1, 11]].tolist() == ["gone", "unknown"]

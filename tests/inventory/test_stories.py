@@ -131,6 +131,15 @@ def test_a_drawn_feature_without_a_class_that_the_model_later_finds_is_one_turbi
     assert boxes["length_m"][5] == pytest.approx(160, abs=0.1)
 
 
+@pytest.mark.parametrize("path", [A, MERGED])
+def test_a_drawn_feature_that_the_model_finds_once_a_dem_has_moved_the_scene_is_one_turbine(path):
+    foot = ORIGIN + np.array([0, 900])
+    draw(path, shapely.box(*foot - 20, *foot + 20), review="confirmed")
+    merge()
+    search("out", "a", np.vstack([row_of(4), foot]) + np.array([0, 120]))
+    assert merge().loc[5:, ["review", "sightings"]].to_numpy().tolist() == [["confirmed", 1]]
+
+
 def test_a_feature_drawn_beside_a_box_is_another_turbine():
     draw(A, shapely.box(*ORIGIN + 10, *ORIGIN + 40))
     merge()

@@ -23,6 +23,8 @@ from rspipe.inventory.journal import LONG_AGO, as_text
 from rspipe.inventory.schema import OURS, folded
 from rspipe.inventory.table import Table, objects
 
+_RPC_ERROR_M, _LEFT_OUT_M = 30.0, 40.0  # It allowed 30 m for an RPC without control points; together these make 50.
+
 
 def read_format_1(database: sqlite3.Connection, header: Header, names: Names) -> Evidence:
     """What the file held when it was written."""
@@ -40,6 +42,8 @@ def read_format_1(database: sqlite3.Connection, header: Header, names: Names) ->
         "fields": names.fields,
         "is_merged": header.is_merged,
     }
+    errors_m = boxes.get("position_error_m", np.zeros(boxes.size)).astype(float)
+    boxes["unstated_error_m"] = _LEFT_OUT_M * (errors_m >= _RPC_ERROR_M)
     evidence = evidence_of(boxes, crs, scenes, chips=chips, edits=edits, **how)
     return replace(evidence, ids=_issued(boxes["id"], header.written_us), scene_fields=noted, format=1)
 
