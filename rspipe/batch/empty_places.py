@@ -38,7 +38,7 @@ def picture_empty_places(inventory: Inventory, path: Path, threads: int | None =
     absences, evidence = inventory.absences, inventory.evidence
     known = np.concatenate([source.keys for source in evidence.pictures])
     absences = absences[~absences["picture"].isin(known) & absences["id"].isin(inventory.counted["id"])]
-    by_scene, sources = absences.groupby("scene"), list(evidence.pictures)
+    by_scene, added = absences.groupby("scene"), []
     for name, places in track(by_scene, "Picturing empty places", len(by_scene)):
         record = parse_record(evidence.scenes[name].facts.get(RECORD), path)
         if not (record and record.source and Path(record.source).exists()):
@@ -53,8 +53,8 @@ def picture_empty_places(inventory: Inventory, path: Path, threads: int | None =
             log.info("The page has no pictures of the empty places in %s: %s", name, error)
             continue
         with as_write_error(path):
-            sources.append(add_pictures(path, pictures))
-    return replace(inventory, evidence=replace(evidence, pictures=sources))
+            added = [add_pictures(path, pictures)]
+    return replace(inventory, evidence=replace(evidence, pictures=[*evidence.pictures, *added]))
 
 
 def _cut(record: Record, boxes: GeoDataFrame, threads: int | None) -> dict[int, bytes]:

@@ -8,7 +8,7 @@ import shapely
 from rspipe.core import ground
 from rspipe.core.crs import near_longitude
 from rspipe.inventory.evidence import Coverage, Evidence, Scene
-from rspipe.inventory.matching import nearest
+from rspipe.inventory.matching import FOOT_REACH_M, nearest
 from rspipe.inventory.table import Table, objects
 
 LEAST_ROOM_M = 25.0
@@ -64,11 +64,12 @@ def in_scenes(places: Table) -> np.ndarray:
 
 
 def is_weakly_seen(looks: Table, scenes: Sequence[Scene]) -> np.ndarray:
-    """Whether the scene has a weak sighting within each look's room."""
+    """Whether the scene has a weak sighting within each look's room, or within the reach of matching."""
     weak = [each.weak for each in coverages(scenes)]
     lon, lat = np.concatenate([np.empty((0, 2)), *weak]).T
     points = in_scenes(Table(lon=lon, lat=lat, scene=np.repeat(np.arange(len(weak)), list(map(len, weak)))))
-    return nearest(points, in_scenes(looks), 1, looks["room_m"].max(initial=1))[1][:, 0] <= looks["room_m"]
+    reach_m = np.maximum(looks["room_m"], FOOT_REACH_M)
+    return nearest(points, in_scenes(looks), 1, reach_m.max(initial=1))[1][:, 0] <= reach_m
 
 
 def is_clear(looks: Table, scenes: Sequence[Scene]) -> np.ndarray:

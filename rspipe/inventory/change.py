@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from rspipe.core import ground
 from rspipe.inventory import absence
 from rspipe.inventory.evidence import DRAWN, FIRST_EMPTY_PICTURE, Evidence, Scene
 from rspipe.inventory.matching import OFFSET_RANGE_M, nearest
@@ -15,7 +16,9 @@ from rspipe.inventory.table import Table, codes, objects, rows_of
 _DRIFT = 0.05
 """The offset between two scenes follows the terrain. It may change by this share of the distance from a turbine."""
 
+_BLADE_SHARE = 0.35  # of the tips' height
 _NEIGHBOURS = 4
+_USED = ("row", "day", "scene", "sighting", "class", "lon", "lat", "position_error_m", "length_m", "tip_m")
 
 
 def find_changes(seen: Table, is_trusted: np.ndarray, ids: np.ndarray, evidence: Evidence) -> tuple[Table, Table]:
@@ -38,9 +41,7 @@ def find_changes(seen: Table, is_trusted: np.ndarray, ids: np.ndarray, evidence:
     seen = Table({name: seen[name] for name in _USED}).at(is_trusted & (seen["day"] >= 0) & (seen["state"] != DRAWN))
     looks = _looks(seen, was_drawn, scenes, days[len(days) - len(scenes) :])
     is_weak = absence.is_weakly_seen(looks, scenes)
-    first, last = _span(
-        Table.joined([Table(row=each["row"], day=each["day"]) for each in (seen, looks.at(is_weak))]), len(ids)
-    )
+    first, last = _span([seen, looks.at(is_weak)], len(ids))
     looks = looks.at(~looks["has_twin"] & ((looks["day"] < first[looks["row"]]) | (looks["day"] > last[looks["row"]])))
     empty = looks.at(absence.is_clear(looks, scenes))
     is_later = empty["day"] > last[empty["row"]]
@@ -57,9 +58,6 @@ def find_changes(seen: Table, is_trusted: np.ndarray, ids: np.ndarray, evidence:
     return cells, absences.but(scene=names[both["scene"]], date=dates[both["day"]], picture=picture)
 
 
-_USED = ("row", "day", "scene", "sighting", "class", "lon", "lat", "position_error_m", "length_m", "tip_m")
-
-
 def _looks(seen: Table, left_out: np.ndarray, scenes: Sequence[Scene], days: np.ndarray) -> Table:
     """Each scene that may have shown an object before its first sighting or after its last, with that sighting."""
     ends = [_first_of_each(seen.at(~left_out[seen["row"]]), way) for way in (1, -1)]
@@ -74,17 +72,16 @@ def _was_sought(looks: Table, scenes: Sequence[Scene]) -> np.ndarray:
     """Whether the scene's model knows the object's class."""
     kinds, names = codes(looks["class"])
     classes = (json.loads(scene.facts.get("classes") or "null") for scene in scenes)
-    knows = np.reshape(
-        [[not each or name in each for name in (*names, None)] for each in classes], (-1, len(names) + 1)
-    )
-    return knows.astype(bool)[looks["scene"], kinds]
+    knows = np.array([[not each or name in each for name in (*names, None)] for each in classes], bool)
+    return knows.reshape(-1, len(names) + 1)[looks["scene"], kinds]
 
 
 def _tied(looks: Table, seen: Table) -> Table:
     """Place each look by the nearest object that both its scenes show, which takes less room than their errors.
 
     A look `has_twin` if within its room lies an object that its `own` scene lacks. That may be the same turbine,
-    which matching failed to recognise.
+    which matching failed to recognise. It also has one if its neighbour stands so close that their blades would
+    meet: then the model has boxed one turbine twice.
     """
     theirs = seen.at(np.isin(seen["scene"], looks["scene"]))
     if not theirs.size:
@@ -95,11 +92,10 @@ def _tied(looks: Table, seen: Table) -> Table:
     has_twin = np.where(ours < 0, apart_m, np.inf).min(axis=1) <= looks["room_m"]
     apart_m[ours < 0] = np.inf
     tie = np.arange(looks.size), apart_m.argmin(axis=1)
-    is_tied = np.isfinite(apart_m[tie])
-    moved = {
-        name: looks[name] + is_tied * (theirs[name][found[tie]] - seen[name][firsts[ours[tie]]])
-        for name in ("lon", "lat")
-    }
+    is_tied, ties, own = np.isfinite(apart_m[tie]), theirs.at(found[tie]), seen.at(firsts[ours[tie]])
+    moved = {name: looks[name] + is_tied * (ties[name] - own[name]) for name in ("lon", "lat")}
+    gap_m = np.hypot(*ground.east_north_m(*(np.column_stack([each["lon"], each["lat"]]) for each in (moved, ties))).T)
+    has_twin |= is_tied & (gap_m < _BLADE_SHARE * np.fmax(looks["tip_m"], ties["tip_m"]))
     room_m = np.minimum(looks["room_m"], absence.LEAST_ROOM_M + _DRIFT * apart_m[tie])
     return looks.but(**moved, room_m=room_m, has_twin=has_twin)
 
@@ -115,17 +111,16 @@ def _first_of_each(table: Table, way: int) -> Table:
     return table.at(order[np.diff(table["row"][order], prepend=-1) > 0])
 
 
-def _span(seen: Table, count: int) -> tuple[np.ndarray, np.ndarray]:
+def _span(tables: Sequence[Table], count: int) -> tuple[np.ndarray, np.ndarray]:
     """The first and the last `day` of each `row`."""
-    first, last = np.full(count, seen["day"].max(initial=0)), np.zeros(count, int)
-    np.minimum.at(first, seen["row"], seen["day"])
-    np.maximum.at(last, seen["row"], seen["day"])
+    rows, days = (np.concatenate([table[name] for table in tables]) for name in ("row", "day"))
+    first, last = np.full(count, days.max(initial=0)), np.zeros(count, int)
+    np.minimum.at(first, rows, days)
+    np.maximum.at(last, rows, days)
     return first, last
 
 
 def _tip_height_m(seen: Table) -> np.ndarray:
     """A rotor that could not be measured is taken to be as wide as its hub is high."""
-    return (
-        seen["hub_height_m"]
-        + np.where(np.isnan(seen["rotor_diameter_m"]), seen["hub_height_m"], seen["rotor_diameter_m"]) / 2
-    )
+    hub_m, rotor_m = seen["hub_height_m"], seen["rotor_diameter_m"]
+    return hub_m + np.where(np.isnan(rotor_m), hub_m, rotor_m) / 2

@@ -16,15 +16,9 @@ from rspipe.inventory.table import Table, rows_of
 
 def stored_context(evidence: Evidence, ids: np.ndarray) -> Table:
     """That of these objects, as it was last computed."""
-    rows, stored = rows_of(evidence.context["id"], ids), evidence.context
-    context = Table(
-        {
-            name: np.append(stored[name], np.array([None], kind))[rows]
-            for name, kind in CONTEXT_TYPES.items()
-            if name != "id"
-        }
-    )
-    return context.but(id=ids, change=np.where(pd.isna(context["change"]), UNKNOWN, context["change"]))
+    blank = {"id": 0, "change": UNKNOWN}
+    unknown = Table({name: np.array([blank.get(name)], kind) for name, kind in CONTEXT_TYPES.items()})
+    return Table.joined([evidence.context, unknown]).at(rows_of(evidence.context["id"], ids)).but(id=ids)
 
 
 def computed_context(evidence: Evidence, cells: Table, seen: Table, is_trusted: np.ndarray) -> tuple[Table, Table]:

@@ -3,6 +3,7 @@
 import numpy as np
 import shapely
 
+from rspipe.core.crs import near_longitude
 from rspipe.inventory.absence import coverages, covering, within_bounds
 from rspipe.inventory.evidence import Evidence
 from rspipe.inventory.table import objects
@@ -24,14 +25,12 @@ def seen_shares(areas: np.ndarray, evidence: Evidence) -> np.ndarray:
     lonlat, owners = np.concatenate([np.empty((0, 2)), *samples]), np.repeat(touched, [len(each) for each in samples])
     rows, numbers = within_bounds(lonlat, scenes)
     is_seen = np.zeros(len(lonlat), bool)
-    for each, within in zip(
-        coverages(scenes), np.split(rows, np.searchsorted(numbers, range(1, len(scenes)))), strict=False
-    ):
-        if len(within := within[~is_seen[within]]) and each.clear is not None:
-            west = each.clear.bounds[0]
-            is_seen[within] = shapely.contains_xy(
-                each.clear, west + (lonlat[within, 0] - west) % 360, lonlat[within, 1]
-            )
+    starts = np.searchsorted(numbers, range(len(scenes) + 1))
+    for (clear, *_), start, end in zip(coverages(scenes), starts, starts[1:], strict=False):
+        within = rows[start:end][~is_seen[rows[start:end]]]
+        if len(within) and clear is not None:
+            lon, lat = lonlat[within].T
+            is_seen[within] = shapely.contains_xy(clear, near_longitude(lon, clear.bounds[0]), lat)
     weights = np.cos(np.radians(lonlat[:, 1]))
     seen, whole = (np.bincount(owners, each, len(areas)) for each in (weights * is_seen, weights))
     return (seen / whole.clip(1e-9)).round(3)

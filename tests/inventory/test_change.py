@@ -80,6 +80,14 @@ def test_a_turbine_that_matching_took_for_two_is_not_gone_and_new():
     assert changes(*results) == ["unknown", "unknown"]
 
 
+@pytest.mark.parametrize(("hub_m", "change"), [(90.0, "unknown"), (25.0, "new")])
+def test_a_second_box_within_a_turbines_rotor_is_not_new(hub_m, change):
+    feet = FEET[0] + np.array([(0, 0), (35, 0)])
+    earlier = seen(2020, [0], feet=feet)
+    earlier.boxes["hub_height_m"] = hub_m
+    assert changes(earlier, seen(2021, [0, 1], feet=feet)) == ["standing", change]
+
+
 def test_change_across_the_antimeridian():
     feet = np.array([[818_000.0, 8_140_000], [821_500, 8_140_000]])
     images = [scene(f"y{year}", f"{year}-06-01", 32760, feet.mean(axis=0)) for year in (2020, 2021)]
