@@ -10,7 +10,7 @@ from rspipe.cli.options import common
 from rspipe.cli.options.labels import classes
 from rspipe.cli.options.pipeline import pipeline_option
 from rspipe.cli.options.preprocessing import compress
-from rspipe.settings.tiling import SPLIT_BY, TileSettings
+from rspipe.settings.tiling import FORMATS, SPLIT_BY, TileSettings
 
 
 def _shares(_: click.Context, __: click.Parameter, text: str) -> tuple[float, ...]:
@@ -29,6 +29,12 @@ def _shares(_: click.Context, __: click.Parameter, text: str) -> tuple[float, ..
 @common.bands
 @compress
 @click.option("--labels", type=common.PATH, help="A label file, or a folder of them: write a training set.")
+@click.option(
+    "--format",
+    type=click.Choice(FORMATS),
+    default=TileSettings.format,
+    help="Of a training set. yolo: 8-bit pictures, YOLO-OBB labels and data.yaml, for labelling tools.",
+)
 @classes
 @click.option(
     "--split",
@@ -61,8 +67,8 @@ def tile(
 ) -> None:
     """Cut rasters into GeoTIFF tiles; with --labels, into a training set.
 
-    A RASTER may be a folder of rasters or photos. Labels are DOTA text, YOLO text or VOC XML named after their
-    images, or a GeoPackage, shapefile or GeoJSON in any CRS, such as a reviewed detections file.
+    A RASTER may be a folder of rasters or photos. Labels are DOTA or YOLO text, VOC XML, LabelMe or COCO JSON,
+    or a GeoPackage, shapefile or GeoJSON in any CRS, such as a reviewed detections file.
     """
     from rspipe.datasets.tiling.cutting import tile
 

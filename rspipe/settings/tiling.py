@@ -6,6 +6,7 @@ from rspipe.core.errors import SettingError
 from rspipe.settings.preprocessing import Compression
 
 SPLIT_BY = ("auto", "scene", "block")
+FORMATS = ("dota", "yolo")
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class TileSettings:
         split_by: Whether a whole "scene" or a "block" of one goes to a split. "auto" takes scenes from ten up.
         background: The share of the tiles without objects that a training set keeps.
         seed: Decides the splits, and which background is kept.
+        format: Of a training set: GeoTIFFs with "dota" text, or 8-bit pictures with "yolo" OBB labels.
     """
 
     size: int = 1024
@@ -35,6 +37,7 @@ class TileSettings:
     split_by: str = "auto"
     background: float = 1.0
     seed: int = 0
+    format: str = "dota"
 
     def __post_init__(self) -> None:
         limits = {
@@ -51,6 +54,8 @@ class TileSettings:
             raise SettingError("--split must be three shares for train, val and test, such as 8:1:1")
         if self.split_by not in SPLIT_BY:
             raise SettingError(f"--split-by must be one of {', '.join(SPLIT_BY)}, not {self.split_by!r}")
+        if self.format not in FORMATS:
+            raise SettingError(f"--format must be one of {', '.join(FORMATS)}, not {self.format!r}")
 
     @property
     def step(self) -> int:

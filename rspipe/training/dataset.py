@@ -11,7 +11,7 @@ from rspipe.core import boxes
 from rspipe.core.errors import InputError
 from rspipe.core.parallel import ordered_map
 from rspipe.core.progress import track
-from rspipe.datasets.labels import read_labels
+from rspipe.datasets.labels.sets import CUT, labels_for, notes_for
 from rspipe.training.recipe import Inputs, LabelledImages, Recipe
 
 _PHOTO_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp")
@@ -39,7 +39,8 @@ def load_sets(folder: Path, recipe: Recipe, scratch: Path) -> tuple[list[Labelle
     """A recipe's images for training, and for validation."""
     images = load_images(folder, recipe.labelled.train, recipe.inputs, scratch / "train")
     if not any(np.any(~image.difficult) for image in images):
-        raise InputError(folder, f"holds no labelled {' or '.join(recipe.inputs.classes)} to train on")
+        names = " or ".join(recipe.inputs.classes)
+        raise InputError(folder, f"holds no labelled {names} to train on; points serve only with --weights turbines")
     return images, load_images(folder, recipe.labelled.validation, recipe.inputs, scratch / "validation")
 
 
@@ -52,12 +53,19 @@ def load_images(folder: Path, sets: tuple[LabelledImages, ...], inputs: Inputs, 
         path, images = entries[index]
         pixels = read_pixels(path, inputs)
         np.save(scratch / f"{index}.npy", pixels)
-        labels = read_labels(_label_file(path), image_size=lambda _: (pixels.shape[1], pixels.shape[0]))
+        labels, notes = labels_for(path, (pixels.shape[1], pixels.shape[0])), notes_for(path)
         names = np.array([images.rename.get(name, name) for name in labels.classes], object)
         kept = np.isin(names, inputs.classes) & (boxes.area(labels.corners) >= 1)
         corners = boxes.enclosing(shapely.polygons(labels.corners[kept]))
         classes = np.array([inputs.classes.index(name) for name in names[kept]], int)
-        return LabelledImage(scratch / f"{index}.npy", corners, classes, labels.difficult[kept], images.weight)
+        cut = notes.corners[notes.classes == CUT]
+        return LabelledImage(
+            scratch / f"{index}.npy",
+            np.concatenate([corners, cut]),
+            np.r_[classes, np.zeros(len(cut), int)],
+            np.r_[labels.difficult[kept], np.ones(len(cut), bool)],
+            images.weight,
+        )
 
     return list(track(ordered_map(load, range(len(entries)), None), "Reading images", len(entries)))
 
@@ -81,11 +89,3 @@ def read_pixels(path: Path, inputs: Inputs) -> np.ndarray:
     with open_raster(path) as image:
         planes = normaliser(image, inputs.normalisation, inputs.bands)(image.read(image.grid))
     return np.ascontiguousarray(planes.transpose(1, 2, 0))
-
-
-def _label_file(image: Path) -> Path:
-    folder = image.parent.with_name("labels")
-    for path in (folder / f"{image.stem}.txt", folder / f"{image.stem}.xml"):
-        if path.is_file():
-            return path
-    raise InputError(image, f"has no labels in {folder}; an image without objects takes an empty .txt file")

@@ -39,6 +39,7 @@ def read_labels(
     image_size: ImageSize | None = None,
     image_path: ImagePath | None = None,
     scored: bool = False,
+    verdicts: bool = False,
 ) -> Labels:
     """Read a label file, or a folder of them.
 
@@ -50,6 +51,7 @@ def read_labels(
         image_size: For YOLO text, whose values are shares of it. By default the image is looked for nearby.
         image_path: For the image's EXIF orientation. With neither of the two, it is looked for nearby too.
         scored: Read a detector's output, with its confidences and without an analyst's review.
+        verdicts: Also read the boxes that are `false` or `unreviewed`, with that word as their class.
 
     Example:
         >>> labels = read_labels("set/train/labels/scene__0_0.txt")
@@ -61,7 +63,7 @@ def read_labels(
         from rspipe.datasets.labels.vector import read_vectors
 
         with _as_files(path, files) as layers:
-            labels = read_vectors(layers, scored)
+            labels = read_vectors(layers, scored, verdicts)
     else:
         nearby = Images(path, None)
         image_path = image_path or ((lambda _: None) if image_size else nearby.get)

@@ -24,12 +24,12 @@ from rspipe.io.vector_path import check_vector_path
 log = logging.getLogger(__name__)
 
 _CLASS_COLUMNS = ("class", "class_name", "classname", "label", "category", "类别")
-_UNREVIEWED, _CONFIRMED, _ = REVIEWS
+_UNREVIEWED, _CONFIRMED, _FALSE = REVIEWS
 
 
-def read_vectors(paths: list[Path], scored: bool) -> Labels:
+def read_vectors(paths: list[Path], scored: bool, verdicts: bool = False) -> Labels:
     """The features of one or more files, in the CRS of the first."""
-    parts = [_read(path, scored) for path in paths]
+    parts = [_read(path, scored, verdicts) for path in paths]
     for index, (path, part) in enumerate(zip(paths, parts, strict=True)):
         if (part.crs is None) != (parts[0].crs is None):
             raise InputError(path, f"only one of this and {paths[0].name} has a CRS; keep them in separate folders")
@@ -40,12 +40,12 @@ def read_vectors(paths: list[Path], scored: bool) -> Labels:
     return Labels.joined(parts)
 
 
-def _read(path: Path, scored: bool) -> Labels:
+def _read(path: Path, scored: bool, verdicts: bool) -> Labels:
     table, scenes = _layers(path, scored)
     table = _with_shapes(path, table)
     if scored and "confidence" in table:
         table = table[table["confidence"].notna()]  # the others were drawn by an analyst
-    if not scored:
+    if not scored and not verdicts:
         table = _reviewed(path, table)
     crs = table.crs if scenes is not None else _crs(path, table)
     column = next((name for name in _CLASS_COLUMNS if name in table), None)
@@ -58,6 +58,8 @@ def _read(path: Path, scored: bool) -> Labels:
         crs=crs,
         coverage={} if scenes is None else _coverage(scenes, table.crs),
     )
+    if verdicts:
+        labels = replace(labels, classes=_with_verdicts(path, table, labels.classes))
     return labels if crs else moved(labels, flip, None)
 
 
@@ -103,11 +105,23 @@ def _with_shapes(path: Path, table: geopandas.GeoDataFrame) -> geopandas.GeoData
 
 def _reviewed(path: Path, table: geopandas.GeoDataFrame) -> geopandas.GeoDataFrame:
     """The analyst's verdict where there is one, and the detector's elsewhere."""
-    verdict = _words(path, table, "review", ("", *REVIEWS), "one of " + ", ".join(REVIEWS))
-    unreviewed = verdict.isin(["", _UNREVIEWED]).to_numpy(bool) & table["_kept"].to_numpy(bool)
+    verdict = _verdicts(path, table)
+    unreviewed = (verdict == _UNREVIEWED) & table["_kept"].to_numpy(bool)
     if "review" in table and unreviewed.any():
         log.info("%s: %d unreviewed detections are taken as correct", path, unreviewed.sum())
-    return table[unreviewed | (verdict == _CONFIRMED).to_numpy(bool)]
+    return table[unreviewed | (verdict == _CONFIRMED)]
+
+
+def _with_verdicts(path: Path, table: geopandas.GeoDataFrame, classes: np.ndarray) -> np.ndarray:
+    """What an analyst drew, which has no confidence, needs no verdict."""
+    verdict = _verdicts(path, table)
+    is_found = table["confidence"].notna().to_numpy() if {"confidence", "review"} <= set(table) else False
+    return np.where((verdict == _FALSE) | ((verdict == _UNREVIEWED) & is_found), verdict, classes)
+
+
+def _verdicts(path: Path, table: geopandas.GeoDataFrame) -> np.ndarray:
+    words = _words(path, table, "review", ("", *REVIEWS), "one of " + ", ".join(REVIEWS))
+    return words.replace("", _UNREVIEWED).to_numpy(object)
 
 
 def _words(

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from rspipe.core.errors import InputError, SettingError
 from rspipe.datasets.labels import label_files
-from rspipe.datasets.tiling import dataset, layout
+from rspipe.datasets.labels.sets import DESCRIPTION
+from rspipe.datasets.tiling import dataset, layout, yolo
 from rspipe.datasets.tiling.folder import check_folder, filling
 from rspipe.datasets.tiling.layout import Tile
 from rspipe.datasets.tiling.sources import find_sources
@@ -51,11 +52,13 @@ def tile(
     paths = [Path(rasters)] if isinstance(rasters, str | Path) else [Path(path) for path in rasters]
     if not paths:
         raise SettingError("name at least one raster")
+    if settings.format == "yolo" and not labels:
+        raise SettingError("--format yolo writes a training set; give --labels too")
     sources = find_sources(paths, settings, for_training=bool(labels))
     inputs = [source.path for source in sources] + (label_files(Path(labels)) if labels else [])
     check_folder(output, overwrite=overwrite, inputs=inputs)
     if labels:
-        return _write_set(dataset.plan(sources, Path(labels), settings), output, settings, threads)
+        return _write_set(dataset.plan(sources, Path(labels), settings), Path(labels), output, settings, threads)
     tiles = [tile for source in sources for tile in layout.whole(source, settings).tiles]
     with filling(output) as draft:
         if not (written := write_tiles(tiles, draft, settings, threads)):
@@ -63,16 +66,18 @@ def tile(
     return TileSet(len(written))
 
 
-def _write_set(tiles: list[Tile], output: Path, settings: TileSettings, threads: int | None) -> TileSet:
-    description = dataset.describe(tiles, settings)
+def _write_set(tiles: list[Tile], labels: Path, output: Path, settings: TileSettings, threads: int | None) -> TileSet:
+    description = dataset.describe(tiles, labels, settings)
     with filling(output) as draft:
         for split in SPLITS:
             (draft / split / "images").mkdir(parents=True)
             (draft / split / "labels").mkdir()
-        written = write_tiles(tiles, draft, settings, threads)
+        written = write_tiles(tiles, draft, settings, threads, description["classes"])
         if not any(tile.objects for tile in written):
             raise InputError(tiles[0].source.path, "has no valid pixels under the labels; check its nodata value")
-        (draft / dataset.DESCRIPTION).write_text(dataset.as_toml(description), encoding="utf-8")
+        if settings.format == "yolo":
+            (draft / yolo.DESCRIPTION).write_text(yolo.data_yaml(description["classes"]), encoding="utf-8")
+        (draft / DESCRIPTION).write_text(dataset.as_toml(description), encoding="utf-8")
     objects = {split: [tile.objects for tile in written if tile.split == split] for split in SPLITS}
     splits = {split: {"tiles": len(counts), "objects": sum(counts)} for split, counts in objects.items()}
     log.info("; ".join(f"{split}: {len(counts)} tiles, {sum(counts)} objects" for split, counts in objects.items()))

@@ -6,11 +6,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from rspipe.core.errors import OutputError
-from rspipe.datasets.tiling.dataset import DESCRIPTION
+from rspipe.datasets.labels.sets import DESCRIPTION, NOTES
+from rspipe.datasets.tiling import yolo
 from rspipe.datasets.tiling.splits import SPLITS
 from rspipe.io.output import as_output_error, draft_folder
 
-_TILE_FILE = re.compile(r".+__\d+_\d+\.(tif|tif\.aux\.xml|txt)")
+_TILE_FILE = re.compile(r".+__\d+_\d+\.(tif|png|(tif|png)\.aux\.xml|txt)")
 
 
 def check_folder(folder: Path, *, overwrite: bool, inputs: Iterable[Path]) -> None:
@@ -22,6 +23,8 @@ def check_folder(folder: Path, *, overwrite: bool, inputs: Iterable[Path]) -> No
         raise OutputError(folder, "holds an input; name another folder with -o")
     if not overwrite and folder.exists() and any(not path.name.startswith(".") for path in folder.iterdir()):
         raise OutputError(folder, "is not empty; add --overwrite to replace the tiles in it")
+    if edited := next((path for place in places for path in place.glob("*__*_*.json")), None):
+        raise OutputError(edited, "holds labels that were edited on the present tiles; name another folder with -o")
 
 
 @contextmanager
@@ -42,6 +45,8 @@ def filling(folder: Path) -> Iterator[Path]:
 
 def _move_in(draft: Path, folder: Path) -> None:
     # The description goes first and comes last, so a set that has one is whole.
+    if any(folder.glob("*/images/*__*_*.png")):
+        (folder / yolo.DESCRIPTION).unlink(missing_ok=True)
     (folder / DESCRIPTION).unlink(missing_ok=True)
     for made, place in zip(_places(draft), _places(folder), strict=True):
         for old in list(place.glob("*")):
@@ -49,11 +54,12 @@ def _move_in(draft: Path, folder: Path) -> None:
                 old.unlink()
         if made.is_dir():
             place.mkdir(parents=True, exist_ok=True)
-        for path in [*made.glob("*.tif"), *made.glob("*.txt")]:
+        for path in [*made.glob("*.tif"), *made.glob("*.png"), *made.glob("*.txt")]:
             path.replace(place / path.name)
-    if (draft / DESCRIPTION).exists():
-        (draft / DESCRIPTION).replace(folder / DESCRIPTION)
+    for name in (yolo.DESCRIPTION, DESCRIPTION):
+        if (draft / name).exists():
+            (draft / name).replace(folder / name)
 
 
 def _places(folder: Path) -> list[Path]:
-    return [folder, *(folder / split / kind for split in SPLITS for kind in ("images", "labels"))]
+    return [folder, *(folder / split / kind for split in SPLITS for kind in ("images", "labels", NOTES))]

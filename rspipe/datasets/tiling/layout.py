@@ -18,16 +18,21 @@ Bounds = tuple[int, int, int, int]
 
 _WANTED_BLOCKS = 30  # enough for shares of a tenth
 _MOST_TILES_ALONG_A_BLOCK = 5
+_NO_NOTES = Labels.from_rows([])
 
 
 @dataclass(eq=False)
 class Tile:
-    """A square that shows `bounds` of its source from its top left corner. The rest of it, if any, has no data."""
+    """A square that shows `bounds` of its source from its top left corner. The rest of it, if any, has no data.
+
+    Its `notes` are the boxes of a detections file that are false or unreviewed.
+    """
 
     source: SourceRaster
     bounds: Bounds
     labels: Labels | None = None
     split: str = ""
+    notes: Labels = field(default_factory=lambda: _NO_NOTES)
 
     @property
     def name(self) -> str:

@@ -27,8 +27,10 @@ WHOLE_FROM = 0.7
 _LEAST_AREA = 1e-6  # of a pixel; less is a rounding error
 
 
-def labels_of(sources: list[SourceRaster], path: Path, names: tuple[str, ...]) -> dict[SourceRaster, Labels]:
-    """The objects of each source that is labelled, in the pixels of the grid that is cut."""
+def labels_of(
+    sources: list[SourceRaster], path: Path, names: tuple[str, ...], verdicts: bool = False
+) -> dict[SourceRaster, Labels]:
+    """The objects of each source that is labelled, in the pixels of the grid that is cut. See `read_labels`."""
     sizes = {source.path.stem: (source.stored.width, source.stored.height) for source in sources}
     alone = len(sources) == 1 and path.is_file()
     # Where one file labels one raster, their names need not agree. Labels of other images are not used.
@@ -39,9 +41,8 @@ def labels_of(sources: list[SourceRaster], path: Path, names: tuple[str, ...]) -
         names=names,
         image_size=lambda scene: sizes.get(scene, fallback),
         image_path=lambda scene: paths.get(scene, sources[0].path if alone else None),
+        verdicts=verdicts,
     )
-    if len(labels) and labels.is_point.all():
-        raise InputError(path, "holds points, and training needs boxes; draw a polygon around each object")
     vector = are_vectors(label_files(path))
     for source in sources:
         if vector and (labels.crs is None) != (source.grid.crs is None):
@@ -66,6 +67,8 @@ def share_out(labels: Labels, tiles: list[Tile]) -> Labels:
     squares[at_edge] = shapely.intersection(squares[at_edge], footprint)
     cut = at_edge[view] & (visible > _LEAST_AREA)
     visible[cut] = shapely.area(shapely.intersection(squares[view[cut]], shapes[shape[cut]]))
+    points = np.flatnonzero(labels.is_point[shape])
+    visible[points] = shapely.intersects_xy(squares[view[points]], *labels.corners[shape[points], 0].T)
     order = np.lexsort((shape, view))
     order = order[visible[order] > _LEAST_AREA]
     view, shape, whole = view[order], shape[order], (visible + _LEAST_AREA >= WHOLE_FROM * areas[shape])[order]
@@ -79,7 +82,8 @@ def share_out(labels: Labels, tiles: list[Tile]) -> Labels:
 
 def on_data(labels: Labels, has_data: np.ndarray) -> Labels:
     """Without the objects under which a tile has no data at all."""
-    windows = boxes.whole(boxes.extents(labels.corners)).clip(0).tolist()
+    extents = boxes.extents(labels.corners) + labels.is_point[:, None] * np.array([-1, -1, 1, 1])
+    windows = boxes.whole(extents).clip(0).tolist()
     return labels[np.array([has_data[top:bottom, left:right].any() for left, top, right, bottom in windows], bool)]
 
 

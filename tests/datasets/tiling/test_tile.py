@@ -108,7 +108,7 @@ def test_every_label_lies_on_its_object(tmp_path, cli, kind, resolution):
     assert whole == {tuple(np.rint(UTM @ tuple(box.mean(axis=0)))) for box in boxes}
     assert tomllib.loads(Path("set/dataset.toml").read_text()) == {
         "format": 1, "classes": ["ship"], "bands": ["red", "green", "blue"], "radiometry": "display",
-        "resolution_m": resolution, "tile_size": 64,
+        "resolution_m": resolution, "tile_size": 64, **({"complete": False} if kind == "gpkg" else {}),
     }  # fmt: skip
 
 
@@ -219,7 +219,8 @@ def test_a_truncated_raster_changes_nothing(tmp_path, cli):
     ("args", "status", "cause"),
     [
         ("a.tif --labels far.gpkg", 1, "lie on none of"),
-        ("a.tif --labels points.gpkg", 1, "training needs boxes"),
+        ("a.tif --labels points.gpkg --format yolo", 1, "labels are boxes"),
+        ("a.tif --format yolo", 2, "give --labels"),
         ("b.png --labels far.gpkg", 1, "b.png: has no CRS"),
         ("b.png --labels labels", 1, "named after none of"),
         ("a.tif --labels outside.txt", 1, "no object fits"),
