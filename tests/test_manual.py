@@ -14,6 +14,7 @@ from click.testing import CliRunner
 
 from rspipe.cli.main import main
 from scripts import write_column_table
+from tests.support.inventory import execute
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("models/*.md")])
@@ -63,15 +64,18 @@ def test_a_first_scene(cli, demo, scene):
     assert [*counts, len(pd.read_csv("turbines.csv"))] == [demo["boxes"]] * 3
 
 
-def test_training_on_your_own_labels(cli, demo, scene, one_core):
-    for name in ("scene_sr.tif", "other_sr.tif"):
-        shutil.copy(demo["raster"], name)
+def test_training_on_your_own_labels(cli, demo, scene, one_core, in_this_process):
+    shutil.copy(demo["raster"], "scene_sr.tif")
+    Path("scenes").mkdir()
+    shutil.move("product.tar.gz", "scenes")
     geopandas.read_file(scene).to_file("drawn.gpkg")
     for words in commands(ROOT / "docs/training.md"):
-        if words[0] == "train":  # the scene is too small for three splits
-            shutil.copytree("set/train", "set/test", dirs_exist_ok=True)
-        cli(*words, *["--steps", 1] * (words[0] == "train"))
-    assert geopandas.read_file("other.gpkg", layer="scenes")["model"].tolist() == ["quick.onnx"]
+        if words[0] == "review":
+            execute(Path("out/detections.gpkg"), "UPDATE detections SET review = iif(id = 1, 'false', 'confirmed')")
+        else:
+            cli(*words, *["--steps", 1] * (words[0] == "train"))
+    models = [geopandas.read_file(name, layer="scenes")["model"][0] for name in ("out/detections.gpkg", "own.gpkg")]
+    assert models == ["tuned.onnx"] * 2
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -14,6 +14,7 @@ from rspipe.core.progress import track
 from rspipe.detection.detector import Detector, load_detector
 from rspipe.inventory.computed import Inventory
 from rspipe.inventory.geopackage import check_geopackage, write_geopackage
+from rspipe.inventory.runs import SOURCE
 from rspipe.inventory.schema import concatenate
 from rspipe.io.raster import open_raster
 from rspipe.io.raster_file import open_dataset
@@ -61,7 +62,7 @@ def detect(
             raise result
     if not found:
         raise InputError(source, "none of its rasters could be used")
-    return write_geopackage(concatenate(found), output)
+    return write_geopackage(concatenate(found).with_facts({SOURCE: [str(Path(source).absolute())]}), output)
 
 
 def _name_subfolders(source: Path) -> None:

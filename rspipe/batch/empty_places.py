@@ -5,9 +5,8 @@ the scene's product is opened again, if it is still where it was.
 """
 
 import logging
-from dataclasses import fields, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from geopandas import GeoDataFrame
@@ -26,7 +25,6 @@ from rspipe.inventory.table import rows_of
 from rspipe.scene.chips import cut_chips
 from rspipe.scene.preprocess import preprocessed
 from rspipe.sensors import delivery_at, open_product
-from rspipe.settings.preprocessing import PreprocessSettings
 
 log = logging.getLogger(__name__)
 
@@ -62,14 +60,10 @@ def _cut(record: Record, boxes: GeoDataFrame, threads: int | None) -> dict[int, 
     delivery = delivery_at(record.source)
     if stamp(delivery.files) != record.stamp:
         raise InputError(record.source, "has changed since it was searched")
-    names = {each.name for each in fields(PreprocessSettings)} - set(_NOT_NEEDED)
-    given: dict[str, Any] = {
-        name: record.files.get(name, value) for name, value in record.preprocessing.items() if name in names
-    }
-    given.update((name, tuple(each)) for name, each in given.items() if isinstance(each, list))
+    settings = record.preprocess_settings(**dict.fromkeys(_NOT_NEEDED))
     logging.disable(logging.WARNING)  # All that there is to say of the scene was said when it was searched.
     try:
-        with open_product(delivery) as product, preprocessed(product, PreprocessSettings(**given), threads) as image:
+        with open_product(delivery) as product, preprocessed(product, settings, threads) as image:
             boxes.geometry = reproject(boxes.geometry.to_numpy(), LONLAT, image.grid.crs, bend=False)
             return cut_chips(image, boxes, threads)
     finally:

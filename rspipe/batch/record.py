@@ -14,7 +14,7 @@ from rspipe.batch.digests import content, digest, held
 from rspipe.core.errors import InputError
 from rspipe.inventory.runs import RECORD
 from rspipe.settings.detection import SPEED_ONLY
-from rspipe.settings.preprocessing import DEM_WORDS, MAY_NAME_FILES
+from rspipe.settings.preprocessing import DEM_WORDS, MAY_NAME_FILES, PreprocessSettings
 from rspipe.settings.run import SceneSettings
 
 log = logging.getLogger(__name__)
@@ -81,6 +81,14 @@ class Record:
         ours, theirs = self.preprocessing, other.preprocessing
         is_comparable = ours.get("geometry revision") == theirs.get("geometry revision")
         return is_comparable and ours.get("dem") not in (None, "builtin", theirs.get("dem"))
+
+    def preprocess_settings(self, **changes: Any) -> PreprocessSettings:
+        """Those that made the scene's pixels, but for `changes`."""
+        names = {each.name for each in fields(PreprocessSettings)}
+        stored: dict[str, Any] = self.preprocessing | self.files
+        given = {name: stored[name] for name in self.preprocessing if name in names}
+        tuples: dict[str, Any] = {name: tuple(value) for name, value in given.items() if isinstance(value, list)}
+        return PreprocessSettings(**(given | tuples | changes))
 
     def raster_digest(self, settings: SceneSettings) -> str:
         """Of all that decides the scene's raster. It is the same as under format 1, so that those rasters stand."""

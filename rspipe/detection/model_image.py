@@ -35,6 +35,15 @@ class ModelImage:
         """The model's pixels (band, row, col) in a window (left, top, right, bottom)."""
         return self.normalise(self.image.read(self.grid.within(window)))
 
+    @property
+    def away_from_sun(self) -> np.ndarray | None:
+        """A unit vector in the grid's pixels, if the sun is known."""
+        if (azimuth_deg := self.image.acquisition.sun_azimuth_deg) is None:
+            return None
+        away = -np.array([np.sin(np.radians(azimuth_deg)), np.cos(np.radians(azimuth_deg))])  # the map's north will do
+        step = np.diff(self.grid.to_pixels(np.array([0 * away, away])), axis=0)[0]
+        return step / np.linalg.norm(step)
+
     def check_empty(self) -> None:
         """Refuse an image in which no data was found, unless it is a picture: a black one just shows nothing."""
         if self.image.radiometry != "display":

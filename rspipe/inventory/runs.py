@@ -10,6 +10,9 @@ MERGED_FILE = "detections.gpkg"
 RECORD = "recipe"
 """The column of the layer `scenes` in which `run` records how a scene was made."""
 
+SOURCE = "source"
+"""That in which `detect` records where its input was: a list in JSON, which can hold any path."""
+
 
 def geopackages(folder: Path) -> list[Path]:
     """Those directly in a folder."""

@@ -28,6 +28,7 @@ class BoxesTask:
     def __init__(self, recipe: Recipe, folder: Path, scratch: Path, workers: int) -> None:
         images, held_out = load_sets(folder, recipe, scratch)
         self._recipe, self._workers, self._tiles = recipe, workers, LabelledTiles(images, recipe.labelled)
+        self.validation_images = held_out
         plain = replace(recipe.labelled, mosaic=0, flip=False, rotation_deg=0, zoom=(1, 1), colour=0)
         self._held_out = (
             list(batches(LabelledTiles(held_out, plain), recipe, 0, _VALIDATION_BATCHES, 0)) if held_out else []

@@ -27,6 +27,7 @@ class Checkpoint:
         averaged: The moving average of the weights, which is what gets exported.
         state: What only resuming needs: the last weights, and the optimisers' and the task's own state.
         history: The step and the mean of each loss term, at intervals.
+        origin: A digest of the labels and the parent's weights, so that a run never goes on with others.
     """
 
     recipe: Recipe
@@ -34,6 +35,7 @@ class Checkpoint:
     averaged: dict[str, torch.Tensor]
     state: dict[str, Any] = field(default_factory=dict)
     history: list[dict[str, float]] = field(default_factory=list)
+    origin: str = ""
 
     @property
     def is_turbine_model(self) -> bool:

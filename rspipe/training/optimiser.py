@@ -11,17 +11,16 @@ from rspipe.training.recipe import Schedule
 
 _WARM_UP_STEPS = 100
 _DECAYING_SHARE = 0.5
-_PRETRAINED_SHARE = 0.25
 
 
 def optimisers(network: nn.Module, schedule: Schedule) -> list[torch.optim.Optimizer]:
-    """The papers' SGD; or Muon for the hidden layers' weights, with AdamW for the rest.
+    """The papers' SGD; AdamW; or Muon for the hidden layers' weights, with AdamW for the rest.
 
     A group's `share` is that of the learning rate which it takes: less for a verifier, which is pretrained.
     """
     weights: list[dict[str, Any]] = []
     others: list[dict[str, Any]] = []
-    for share, part in ((_PRETRAINED_SHARE, True), (1, False)):
+    for share, part in ((schedule.verifier_share, True), (1, False)):
         named = [(name, values) for name, values in network.named_parameters() if values.requires_grad]
         named = [(name, values) for name, values in named if name.startswith("verifier.") == part]
         if named:
@@ -32,6 +31,8 @@ def optimisers(network: nn.Module, schedule: Schedule) -> list[torch.optim.Optim
     rate = schedule.learning_rate
     if schedule.optimiser == "sgd":
         return [torch.optim.SGD([*weights, *others], rate, 0.937, nesterov=True)]
+    if schedule.optimiser == "adamw":
+        return [torch.optim.AdamW([*weights, *others], rate, (0.9, 0.99), fused=True)]
     return [Muon(weights, rate, schedule.weight_decay), torch.optim.AdamW(others, rate, (0.9, 0.99), fused=True)]
 
 

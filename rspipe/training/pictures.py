@@ -1,5 +1,6 @@
 """What a run leaves to look at: a labelled batch, and the loss curves."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 import cv2
@@ -27,6 +28,16 @@ def batch_pictures(batch: Batch, classes: tuple[str, ...]) -> list[np.ndarray]:
                 cv2.putText(picture, classes[batch.classes[row]], corners[row, 0].tolist(), 0, 0.35, _YELLOW)
         pictures.append(picture)
     return pictures
+
+
+def write_strips(strips: Iterable[np.ndarray], heat: Iterable[np.ndarray], columns: int, path: Path) -> None:
+    """The verifier's strips side by side, with their key points in red."""
+    pictures = []
+    for strip, maps in zip(strips, heat, strict=True):
+        picture = 128 + 30 * strip[::-1].transpose(1, 2, 0)
+        picture[..., 2] += 500 * cv2.resize(maps.sum(axis=0), strip.shape[:0:-1], interpolation=cv2.INTER_NEAREST)
+        pictures.append(picture.clip(0, 255).astype(np.uint8))
+    write_sheet(pictures, columns, path)
 
 
 def write_sheet(pictures: list[np.ndarray], columns: int, path: Path) -> None:

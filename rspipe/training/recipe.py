@@ -84,8 +84,9 @@ class Schedule(Section, frozen=True):
     sizes: tuple[Count, ...] = ()
     echoes: Annotated[int, Meta(ge=1, le=8)] = 1
     frozen_stem: bool = True
-    optimiser: Literal["muon", "sgd"] = "muon"
+    optimiser: Literal["muon", "adamw", "sgd"] = "muon"
     learning_rate: Positive = 0.004
+    verifier_share: Share = 0.25
     weight_decay: Weight = 0.03
     seed: Annotated[int, Meta(ge=0)] = 0
 

@@ -83,11 +83,8 @@ class Search:
 
     def _along_the_sun(self, peaks: np.ndarray) -> np.ndarray:
         """The peaks whose shadow seems to contradict the sun, turned to fit it. Clutter can mislead the screen."""
-        if (azimuth_deg := self.image.acquisition.sun_azimuth_deg) is None:
+        if (away := self.view.away_from_sun) is None:
             return peaks[:0]
-        away = -np.array([np.sin(np.radians(azimuth_deg)), np.cos(np.radians(azimuth_deg))])  # the map's north will do
-        away = np.diff(self.grid.to_pixels(np.array([0 * away, away])), axis=0)[0]
-        away /= np.linalg.norm(away)
         turned = peaks[peaks[:, 3:] @ away < _SAME_WAY * np.linalg.norm(peaks[:, 3:], axis=1)]
         turned[:, 3:] = away
         return turned

@@ -72,6 +72,11 @@ def test_labels_to_a_model_that_finds_new_objects(cli, data, tmp_path):
         cli("detect", data / "test/images", "--model", f"{model}.onnx", "--confidence", 0.05, "-o", f"{model}.gpkg")
         assert json.loads(cli("evaluate", f"{model}.gpkg", data / "test/labels", "--json").stdout)["map50"] > 0.6
 
+    again = "--data", data, "--weights", "tiny.onnx", "--steps", 5, "-o", "again", "--json"
+    facts = json.loads(cli("train", data / "tiny.toml", *again).stdout)
+    assert facts["before"]["map50"] > 0.6
+    assert facts["after"]["map50"] == pytest.approx(facts["before"]["map50"], abs=0.15)
+
 
 def test_a_stopped_run_resumes_to_the_same_weights(data, tmp_path, monkeypatch):
     settings = TrainSettings(data, steps=6, threads=1)

@@ -156,22 +156,6 @@ def test_a_format_1_recipe_with_foot_trains_the_screen_and_the_verifier(cli, tmp
     assert read_exported(tmp_path / "old.onnx").recipe.inputs == shipped.recipe.inputs
 
 
-def test_boxes_are_enough_to_fine_tune_the_whole_model(cli, tmp_path, picture):
-    for kind in ("images", "labels"):
-        (tmp_path / "set/train" / kind).mkdir(parents=True)
-    cv2.imwrite(str(tmp_path / "set/train/images/a.png"), picture[0])
-    lines = [" ".join(map(str, [*box.ravel(), "turbine", 0])) for box in picture[1]]
-    (tmp_path / "set/train/labels/a.txt").write_text("\n".join(lines))
-    (tmp_path / "set/dataset.toml").write_text('classes = ["turbine"]\nresolution_m = 0.8')
-    cli("train", "quick", "--data", "set", "--weights", "turbines", "--steps", 2)
-    cli("export", "runs/quick")
-    result = cli("detect", "set/train/images/a.png", "--model", "quick.onnx", "--json")
-    assert json.loads(cli("info", json.loads(result.stdout)["output"], "--json").stdout)["classes"] == {"turbine": 2}
-
-    (tmp_path / "set/dataset.toml").write_text('classes = ["turbine", "pylon"]')
-    assert "one class" in cli("train", "quick", "--data", "set", "--weights", "turbines", status=2).stderr
-
-
 def test_a_format_1_checkpoint_exports_unless_it_lacks_a_weight(cli, tmp_path):
     recipe = tomllib.loads(FORMAT_1)
     weights = FootYolo(Architecture(**recipe["network"]), 3, 1).state_dict()

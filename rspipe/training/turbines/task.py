@@ -7,13 +7,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 import torch
 from torch import Tensor
 
 from rspipe.training.loader import made_ahead
-from rspipe.training.pictures import write_sheet
+from rspipe.training.pictures import write_strips
 from rspipe.training.recipe import Recipe, RenderedData
 from rspipe.training.turbines.batches import PARTS, draw_batch, echoed
 from rspipe.training.turbines.examples import Examples
@@ -49,13 +48,9 @@ class TurbinesTask:
         """Nothing in it depends on the data."""
 
     def write_picture(self, path: Path) -> None:
-        """The verifier's strips, with their key points in red."""
-        examples, rng, pictures = self._examples(0, _SHOWN_SCENES), np.random.default_rng(0), []
-        for strip, _, heat in (examples.for_verifier(rng) for _ in range(_SHOWN_STRIPS)):
-            picture = 128 + 30 * strip[::-1].transpose(1, 2, 0)
-            picture[..., 2] += 500 * cv2.resize(heat.sum(axis=0), strip.shape[:0:-1], interpolation=cv2.INTER_NEAREST)
-            pictures.append(picture.clip(0, 255).astype(np.uint8))
-        write_sheet(pictures, 12, path)
+        examples, rng = self._examples(0, _SHOWN_SCENES), np.random.default_rng(0)
+        strips, _, heat = zip(*(examples.for_verifier(rng) for _ in range(_SHOWN_STRIPS)), strict=True)
+        write_strips(strips, heat, 12, path)
 
     def batches(self, start: int, stop: int, averaged: TurbineModel) -> Iterator[list[Tensor]]:
         schedule, echoes = self._schedule, self._schedule.echoes
