@@ -38,9 +38,11 @@ class _Feeds(quantization.CalibrationDataReader):
 
 @contextmanager
 def _quiet() -> Iterator[None]:
-    """ONNX Runtime's quantiser gives advice through the root logger."""
+    """ONNX Runtime's quantiser gives advice through the root logger, which then gets a handler unless it has one."""
+    logging.root.addHandler(handler := logging.NullHandler())
     logging.disable(logging.WARNING)
     try:
         yield
     finally:
         logging.disable(logging.NOTSET)
+        logging.root.removeHandler(handler)
