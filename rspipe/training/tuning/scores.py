@@ -53,7 +53,7 @@ def turbine_score(checkpoint: Checkpoint, sites: Sequence["Site"], device: torch
     if not counts:
         return None
     turbines, found, false = map(int, np.sum(counts, axis=0))
-    words = f"{found} of {turbines} turbines found, {false} false"
+    words = f"{found} of {turbines} turbines found, " * bool(turbines) + f"{false} false"
     return HeldOutScore({"turbines": turbines, "found": found, "false": false}, words, found - false)
 
 
