@@ -15,7 +15,7 @@ def as_grey(rng: np.random.Generator, pixels: np.ndarray) -> np.ndarray:
 
 def recoloured(rng: np.random.Generator, pixels: np.ndarray) -> np.ndarray:
     """Other hues, while white and black stay; or grey; or the blurred colour of a pansharpened image."""
-    if rng.random() < 0.15:
+    if rng.random() < 0.25:
         return cv2.merge([as_grey(rng, pixels)] * 3)
     mixing = np.eye(3) * rng.uniform(0.5, 1.5) + rng.normal(0, rng.choice([0.05, 0.3]), (3, 3))
     pixels = cv2.transform(pixels, mixing + (1 - mixing.sum(axis=1, keepdims=True)) / 3)

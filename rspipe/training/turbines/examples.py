@@ -18,6 +18,7 @@ _CROP = 144
 _FURTHEST_M = 54  # from a foot, which must still lie in the strip
 _FOOT_WEIGHT = 4.0  # a turbine that the screen loses stays lost, while a false peak only costs time
 _SHRUNK_SHARE = 0.05  # of real turbines, shown as small ones
+_STRETCHED_SHARE = 0.35  # of strips, made longer or shorter as if the sun stood elsewhere
 _CELLS = np.array(strips.SHAPE) // strips.CELL
 _ON_MAP = np.eye(max(MAP_OF_POINT) + 1, dtype=np.float32)[:, MAP_OF_POINT]
 _SHARES = _ON_MAP / _ON_MAP.sum(axis=1, keepdims=True)  # of each map, that each point has
@@ -84,6 +85,8 @@ class Examples:
         turned = np.exp(1j * turn) * (complex(*direction) if direction.any() else np.nan)
         turned = np.exp(2j * np.pi * rng.random()) if np.isnan(turned) else turned
         axes = strips.axes(np.array([turned.real, turned.imag]), photo.resolution_m * zoom, rng.random() < 0.5)
+        if rng.random() < _STRETCHED_SHARE:
+            axes[0] = axes[0] * np.exp(rng.normal(-0.1, 0.25))
 
         strip = strips.cut_strip(photo.pixels, place, axes)
         known = screen.has_data(cv2.cvtColor(strip, cv2.COLOR_RGB2GRAY))
