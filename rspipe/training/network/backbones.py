@@ -52,11 +52,12 @@ def _csp(size: Dimensions, transformer: bool = False) -> Backbone:
     return Backbone([first, nn.Sequential(halvings[2], blocks[2]), _last_stage(widths[3], size, transformer)])
 
 
-def _last_stage(inputs: int, size: Dimensions, transformer: bool) -> nn.Module:
+def _last_stage(inputs: int, size: Dimensions, transformer: bool, halves: bool = True) -> nn.Sequential:
     """It ends in C3, or in R-YOLO's C3MSTR: the same block around attention."""
     width, depth, act = size.channels[4], size.depths[3], size.act
     end = C3(width, width, act, swin_pairs(width // 2, depth)) if transformer else csp(width, width, act, depth, False)
-    return nn.Sequential(Conv(inputs, width, act, 3, 2), SPP(width, act), end)
+    start = Conv(inputs, width, act, 3, 2) if halves else Conv(inputs, width, act)
+    return nn.Sequential(start, SPP(width, act), end)
 
 
 def _mstr(size: Dimensions) -> Backbone:
@@ -74,15 +75,22 @@ def _mstr(size: Dimensions) -> Backbone:
 
 
 class _ResNet(Backbone):
-    """Two pretrained stages, then our last one. A `stem_stride` of 4 halves the image first, and 1 doubles it."""
+    """Pretrained stages at strides 4, 8 and 16, then our last one.
+
+    A `stem_stride` of 4 halves the image first. With 1 the maps are those of the three pretrained stages themselves.
+    """
 
     def __init__(self, size: Dimensions, transformer: bool = False) -> None:
         stem, layer2, layer3 = resnet.stages()
-        exits = [Conv(128, size.channels[2], size.act), Conv(256, size.channels[3], size.act), nn.Identity()]
-        doubling = nn.Upsample(scale_factor=2, mode="bilinear")
-        scaling = doubling if size.stem_stride == 1 else nn.AvgPool2d(size.stem_stride // 2)
-        first = nn.Sequential(nn.Sequential(resnet.FromBytes(), scaling), stem, layer2)
-        super().__init__([first, layer3, _last_stage(256, size, transformer)], exits)
+        is_fine = size.stem_stride == 1
+        last = _last_stage(256, size, transformer, halves=not is_fine)
+        if is_fine:
+            stages, widths = [nn.Sequential(resnet.FromBytes(), stem), layer2, nn.Sequential(layer3, *last)], (64, 128)
+        else:
+            scaled = nn.Sequential(nn.AvgPool2d(size.stem_stride // 2), resnet.FromBytes())
+            stages, widths = [nn.Sequential(scaled, stem, layer2), layer3, last], (128, 256)
+        exits = [Conv(width, outputs, size.act) for width, outputs in zip(widths, size.channels[2:4], strict=True)]
+        super().__init__(stages, [*exits, nn.Identity()])
         self._pretrained = stem, layer2, layer3
 
     def load_pretrained(self) -> None:
