@@ -1,38 +1,21 @@
 """R-YOLO's ablation (its table 2), small and at equal budget, scored on the NWPU images kept out of training.
 
-python -m benchmarks.ablation [STEPS]      trains five networks
-python -m benchmarks.ablation --model M    only scores a model, such as `objects`
+python -m benchmarks.ablation [STEPS]
 """
 
 import argparse
 from concurrent.futures import ProcessPoolExecutor
-from pathlib import Path
 
 import msgspec
 from msgspec.structs import replace
 
-from benchmarks.support import DATA, print_row, rspipe, scratch
-from benchmarks.turbines import subset
+from benchmarks.boxes import TESTS, scores
+from benchmarks.support import DATA, print_row, scratch
 from rspipe.core.parallel import thread_count
-from rspipe.datasets.evaluation.evaluate import evaluate
-from rspipe.datasets.evaluation.scoring import Evaluation
-from rspipe.settings.evaluation import EvaluateSettings
 from rspipe.settings.training import TrainSettings, recipe_path
 from rspipe.training.export import export
 from rspipe.training.recipe import Architecture, LossSettings, Recipe, read_recipe
 from rspipe.training.train import train
-
-TEST_IMAGES = "?[02468]2.jpg"
-
-
-def scores(model: object, folder: Path) -> dict[str, Evaluation]:
-    """What `rspipe detect` finds on the test images, matched as rotated and as upright boxes."""
-    test = subset((DATA / "nwpu-vhr10/images").glob(TEST_IMAGES), folder / "test")
-    rspipe("detect", test / "images", "--model", model, "--confidence", 0.01, "-o", test / "found.gpkg", "-q")
-    return {
-        match: evaluate(test / "found.gpkg", test / "labels", EvaluateSettings(match=match))
-        for match in ("rotated", "upright")
-    }
 
 
 def ladder(steps: int) -> dict[str, Recipe]:
@@ -62,26 +45,15 @@ def trained_scores(recipe: Recipe) -> list[float]:
     with scratch() as folder:
         (folder / "recipe.toml").write_bytes(msgspec.toml.encode(without_none(msgspec.to_builtins(recipe))))
         checkpoint = train(folder / "recipe.toml", folder / "run", TrainSettings(DATA, threads=1))
-        return [
-            result.mean() for result in scores(export(checkpoint, folder / "model.onnx")["output"], folder).values()
-        ]
+        model = export(checkpoint, folder / "model.onnx")["output"]
+        return [result.mean() for result in scores(model, TESTS["objects"], folder).values()]
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("steps", nargs="?", type=int, default=700)
-    parser.add_argument("--model")
-    arguments = parser.parse_args()
-    if arguments.model:
-        with scratch() as folder:
-            result = scores(arguments.model, folder)["rotated"]
-        print_row("Class", "Objects", "Rotated AP50", header=True)
-        for name, each in result.classes.items():
-            print_row(name, each.counts.tp + each.counts.fn, f"{each.ap50:.3f}")
-        print_row("Mean", result.counts.tp + result.counts.fn, f"{result.mean():.3f}")
-    else:
-        print_row("Network", "Rotated mAP50", "Upright mAP50", header=True)
-        recipes = ladder(arguments.steps)
-        with ProcessPoolExecutor(thread_count(None)) as pool:
-            for name, means in zip(recipes, pool.map(trained_scores, recipes.values()), strict=True):
-                print_row(name, *(f"{mean:.3f}" for mean in means))
+    print_row("Network", "Rotated mAP50", "Upright mAP50", header=True)
+    recipes = ladder(parser.parse_args().steps)
+    with ProcessPoolExecutor(thread_count(None)) as pool:
+        for name, means in zip(recipes, pool.map(trained_scores, recipes.values()), strict=True):
+            print_row(name, *(f"{mean:.3f}" for mean in means))

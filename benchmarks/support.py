@@ -8,7 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -61,6 +61,17 @@ def simulate(folder: Path, **options: object) -> Path:
 def score(scene: Path, output: Path) -> dict:
     """How a raster or a GeoPackage compares with the truth of a simulated scene."""
     return json.loads(tool("score", scene, output).stdout)
+
+
+def subset(pictures: Iterable[Path], folder: Path) -> Path:
+    """A copy of some pictures, and of their labels if they have any."""
+    for kind in ("images", "labels"):
+        (folder / kind).mkdir(parents=True)
+    for picture in pictures:
+        shutil.copyfile(picture, folder / "images" / picture.name)
+        if (labels := picture.parents[1] / "labels" / f"{picture.stem}.txt").exists():
+            shutil.copyfile(labels, folder / "labels" / labels.name)
+    return folder
 
 
 @contextmanager

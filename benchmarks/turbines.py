@@ -13,7 +13,6 @@ import argparse
 import json
 import shutil
 from collections import Counter
-from collections.abc import Iterable
 from pathlib import Path
 from unittest.mock import patch
 
@@ -22,7 +21,7 @@ import geopandas
 import numpy as np
 from scipy.spatial import KDTree
 
-from benchmarks.support import DATA, print_row, rspipe, score, scratch, simulate, tool
+from benchmarks.support import DATA, print_row, rspipe, score, scratch, simulate, subset, tool
 from rspipe import detect
 from rspipe.core import boxes
 from rspipe.core.ground import geocentric_m
@@ -49,17 +48,6 @@ EMPTY_SETS = (
 )
 CONDITIONS = ((0.05, "2021-06-20T04:50:00"), (0.3, "2020-10-05T05:15:00"), (0.6, "2022-03-10T05:00:00"))
 SIZES = ["hub_height_m", "rotor_diameter_m"]
-
-
-def subset(pictures: Iterable[Path], folder: Path) -> Path:
-    """A copy of some pictures, and of their labels if they have any."""
-    for kind in ("images", "labels"):
-        (folder / kind).mkdir(parents=True)
-    for picture in pictures:
-        shutil.copyfile(picture, folder / "images" / picture.name)
-        if (labels := picture.parents[1] / "labels" / f"{picture.stem}.txt").exists():
-            shutil.copyfile(labels, folder / "labels" / labels.name)
-    return folder
 
 
 def held_out(source: str, folder: Path) -> Path:
