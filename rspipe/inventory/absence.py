@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 import shapely
 
 from rspipe.core import ground
@@ -76,9 +77,13 @@ def is_clear(looks: Table, scenes: Sequence[Scene]) -> np.ndarray:
     """Whether the scene proves absence on all the ground that a turbine and its shadow might take at each place."""
     clear = objects(each.clear if each.proves_absence else None for each in coverages(scenes))
     west = np.nan_to_num(shapely.bounds(clear)[:, 0])[looks["scene"]]
-    lonlat, clear = np.column_stack([near_longitude(looks["lon"], west), looks["lat"]]), clear[looks["scene"]]
-    shapely.prepare(clear)
-    return shapely.contains(clear, shapely.polygons(ground.moved(lonlat[:, None], _outlines_m(looks, scenes))))
+    lonlat = np.column_stack([near_longitude(looks["lon"], west), looks["lat"]])
+    outlines, holds = ground.moved(lonlat[:, None], _outlines_m(looks, scenes)), np.zeros(looks.size, bool)
+    for number, rows in pd.Series(holds).groupby(looks["scene"]).indices.items():
+        shapely.prepare(clear[number])
+        holds[rows] = shapely.contains(clear[number], shapely.polygons(outlines[rows]))
+        shapely.destroy_prepared(clear[number])  # Its index is several times as large as a cloudy outline.
+    return holds
 
 
 def _outlines_m(looks: Table, scenes: Sequence[Scene]) -> np.ndarray:
