@@ -36,11 +36,13 @@ class BoxesTask:
         self.state: dict[str, Any] = {}
 
     def prepare(self, network: Yolo) -> None:
-        """Anchors that fit the boxes as training will show them."""
+        """The recipe's anchors, or else some that fit the boxes as training will show them."""
         switches, rng = self._recipe.network, np.random.default_rng(self._recipe.schedule.seed)
         samples = [self._tiles.sample(rng, self._recipe.crop_sizes[0]) for _ in range(_ANCHOR_SAMPLES)]
-        if len(sides := Batch.of(samples, switches.rotated).boxes[:, 2:4].numpy()):
-            anchors = fit_anchors(sides, switches.levels * switches.anchors_per_level)
+        sides = Batch.of(samples, switches.rotated).boxes[:, 2:4].numpy()
+        if switches.anchors or len(sides):
+            count = switches.levels * switches.anchors_per_level
+            anchors = torch.tensor(switches.anchors) if switches.anchors else fit_anchors(sides, count)
             for head, share in zip(network.levels, anchors.chunk(switches.levels), strict=True):
                 head.anchors.copy_(share)
 

@@ -51,7 +51,7 @@ def detection_loss(network: Yolo, batch: Batch, settings: LossSettings) -> dict[
 
         # Confidence ranks boxes by their fit.
         target = torch.zeros_like(logits)
-        target[cells] = 0.5 + 0.5 * overlap.detach().clamp(min=0)
+        target[cells] = settings.least_objectness + (1 - settings.least_objectness) * overlap.detach().clamp(min=0)
         counted = sent(~ignored_cells(batch, head.stride, logits.shape)) | (target > 0)
         losses = focal(logits, target, settings) * counted
         terms["objectness"] += settings.objectness * rank_mined(losses, settings.rank_share)

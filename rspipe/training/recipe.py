@@ -49,6 +49,7 @@ class Architecture(Section, frozen=True):
     cbam: Literal["none", "sequential", "parallel"] = "none"
     levels: Literal[1, 3] = 3
     anchors_per_level: Count = 3
+    anchors: tuple[tuple[Positive, Positive], ...] = ()
     rotated: bool = True
     foot: bool = False
     inspector: bool = False
@@ -64,6 +65,7 @@ class LossSettings(Section, frozen=True):
 
     box: Weight = 1.0
     objectness: Weight = 1.0
+    least_objectness: Share = 0.5
     classes: Weight = 0.5
     angle: Weight = 0.3
     focal_gamma: Weight = 0.0
@@ -159,6 +161,8 @@ class Recipe(Section, frozen=True):
             raise ValueError("rendered data and the resnet18 backbones take the bands red, green and blue")
         if self.network.stem_stride == 1 and not is_resnet:
             raise ValueError("a stem_stride of 1 needs a resnet18 backbone")
+        if len(self.network.anchors) not in (0, count := self.network.levels * self.network.anchors_per_level):
+            raise ValueError(f"this network takes {count} anchors")
         if self.network.inspector and not self.network.foot:
             raise ValueError("inspector needs foot")
         if not 1 <= len(self.inputs.bands) <= 4:
