@@ -16,7 +16,7 @@ from rspipe.turbines.screen import Network, has_data
 _FIRST_REACH_M = 170  # enough to dismiss nearly all that is no turbine, in a third of the pixels
 _HOPELESS, _UNLIKELY, _CERTAIN = -4.0, -1.5, 3.0  # logits; more looks beyond these changed no validation box
 _ZOOMS = (0.75, 1.35)
-_SAME_FOOT_M = (7, 36)
+_SAME_FOOT_M = ((6.5, 15, 30), (7, 16.5, 48))  # for these spreads; up to about a blade, which is half the least spacing
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Verdict:
     @property
     def radius_m(self) -> float:
         """Within this, another foot is that of the same turbine."""
-        return float(np.clip(1.1 * self.spread_m, *_SAME_FOOT_M))
+        return float(np.interp(self.spread_m, *_SAME_FOOT_M))
 
     @property
     def is_certain(self) -> bool:
