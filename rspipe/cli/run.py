@@ -68,7 +68,7 @@ def run(inputs: tuple[str, ...], output: Path, overwrite: bool, as_json: bool, *
     if summary.inventory and not as_json:
         log.info("Report: %s", summary.report)
         click.echo(summary.inventory)
-    if all(outcome.status == "outside" for outcome in summary.outcomes):
+    if {outcome.status for outcome in summary.outcomes} == {"outside"}:
         raise click.ClickException("every scene lies outside --aoi; `rspipe info` shows where each is")
     if summary.failed:
         sys.exit(1)

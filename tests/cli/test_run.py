@@ -61,7 +61,7 @@ def test_the_outputs_and_a_second_run_that_touches_nothing(cli, run, products):
     names = {path.name for path in Path("out").iterdir()}
     assert names == {".rspipe", "detections.gpkg", "report.html", f"{first.scene}.gpkg", f"{second.scene}.gpkg"}
     timings = json.loads(layer(first.output, "scenes")["timings"][0])
-    assert list(timings) == ["open", "estimate", "detect", "features", "chips", "rules"]
+    assert list(timings) == ["open", "estimate", "detect", "features", "chips", "coverage", "rules"]
     assert Path("out/report.html").read_text("utf-8").count("/9j/4AAQ") == 2  # how a JPEG starts in base 64
 
     before = [path.stat().st_mtime_ns for path in Path("out").glob("[!.]*")]
