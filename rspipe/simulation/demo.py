@@ -49,7 +49,7 @@ def demo(output: str | Path, threads: int | None = None) -> Demo:
     check_geopackage(results.inventory, overwrite=True)
     log.info("Simulating a GF-2 product. Its ground and turbines are rendered, not photographed.")
     with as_output_error(folder):
-        made = write_product(folder / "simulated", landscape="farmland", seed=2)
+        made = write_product(folder / "simulated", landscape="farmland", seed=1)
     settings = RunSettings(
         preprocessing=PreprocessSettings(dem=made.dem), detection=DetectSettings(threads=threads), keep_raster=True
     )

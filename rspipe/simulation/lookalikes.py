@@ -111,7 +111,10 @@ def lattice(rng: np.random.Generator, height_m: float, half_base_m: float, steel
     return rods(members, rng.uniform(0.12, 0.35), steel, opacity=rng.uniform(0.4, 0.9))
 
 
-LOOKALIKES: dict[Callable[[np.random.Generator], Solids], float] = {
-    pylon: 0.3, mast: 0.13, chimney: 0.12, crane: 0.08, floodlight: 0.07, aircraft: 0.12, buildings: 0.11, trees: 0.07,
-}  # fmt: skip
+Shares = dict[Callable[[np.random.Generator], Solids], float]
 """Each kind, and its share of the look-alikes in a scene."""
+
+LOOKALIKES: Shares = {pylon: 0.38, mast: 0.14, chimney: 0.15, crane: 0.08, buildings: 0.15, trees: 0.1}
+"""What stands in the country around a wind farm."""
+
+WITH_AIRFIELDS: Shares = {kind: 0.8 * share for kind, share in LOOKALIKES.items()} | {floodlight: 0.08, aircraft: 0.12}

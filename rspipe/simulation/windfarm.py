@@ -7,7 +7,7 @@ import numpy as np
 import shapely
 
 from rspipe.core import boxes
-from rspipe.simulation.lookalikes import LOOKALIKES
+from rspipe.simulation.lookalikes import LOOKALIKES, Shares
 from rspipe.simulation.render import LEVEL, Light, Slope, draw, flatten
 from rspipe.simulation.turbine import TurbineType
 
@@ -34,13 +34,14 @@ def build_farm(
     lookalike_feet: np.ndarray,
     kind: TurbineType,
     slope: Slope = LEVEL,
+    lookalikes: Shares = LOOKALIKES,
 ) -> list[DrawnTurbine]:
     """Draw a turbine and a look-alike at each of their feet (n, 2), on `ground` itself, all in one wind."""
     for foot in [*turbine_feet, *lookalike_feet]:
         if rng.random() < min(kind.hub_height_m / 80, 0.8) ** 1.5:
             _clear_site(rng, ground, foot, resolution_m)
     for foot in lookalike_feet:
-        build = list(LOOKALIKES)[rng.choice(len(LOOKALIKES), p=list(LOOKALIKES.values()))]
+        build = list(lookalikes)[rng.choice(len(lookalikes), p=list(lookalikes.values()))]
         if rng.random() < 0.9:  # the rest stay empty sites, so that a pad is no sign of a turbine
             draw(ground, build(rng).turned(rng.uniform(0, 2 * np.pi)), foot, resolution_m, light, slope)
     wind_rad = rng.uniform(0, 2 * np.pi)

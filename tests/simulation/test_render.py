@@ -4,7 +4,7 @@ import shapely
 
 from rspipe.simulation.camera import photograph, to_picture, to_reflectance
 from rspipe.simulation.ground import LANDSCAPES, near_infrared, paint_ground
-from rspipe.simulation.lookalikes import LOOKALIKES
+from rspipe.simulation.lookalikes import WITH_AIRFIELDS
 from rspipe.simulation.render import Light, draw, flatten
 from rspipe.simulation.solids import column
 from rspipe.simulation.turbine import TurbineType
@@ -52,7 +52,7 @@ def test_blade_tips_sweep_the_rotors_circle():
     assert np.linalg.norm(tips - np.mean(tips, axis=0), axis=1) == pytest.approx([50] * 3, abs=0.1)
 
 
-@pytest.mark.parametrize("build", LOOKALIKES)
+@pytest.mark.parametrize("build", WITH_AIRFIELDS)
 def test_every_lookalike_casts_a_shadow(build):
     ground = grey()
     draw(ground, build(np.random.default_rng(0)), FOOT, 0.8, Light(50, 150, 10, 100))

@@ -8,6 +8,7 @@ from scipy.ndimage import map_coordinates
 
 from rspipe.simulation.camera import photograph, to_reflectance
 from rspipe.simulation.ground import LANDSCAPES, noise, paint_ground
+from rspipe.simulation.lookalikes import WITH_AIRFIELDS
 from rspipe.simulation.render import Light, Slope
 from rspipe.simulation.turbine import TurbineType
 from rspipe.simulation.windfarm import build_farm, scatter
@@ -37,7 +38,7 @@ def render_scene(rng: np.random.Generator, grounds: Sequence[Photo]) -> Photo:
     feet = _feet(rng, kind, light, resolution_m, in_rows=small or rng.random() < _ROW_SHARE)
     others = scatter(rng, int(rng.integers(2, 7)), 0, SIDE, 60)
     others = others[(np.linalg.norm(others[:, None] - feet, axis=2) * resolution_m > 60).all(axis=1)]
-    farm = build_farm(rng, ground, resolution_m, light, feet, others, kind, _slope(rng, light))
+    farm = build_farm(rng, ground, resolution_m, light, feet, others, kind, _slope(rng, light), WITH_AIRFIELDS)
     if rng.random() < _CLOUD_SHARE:
         alpha = (cv2.resize(noise(rng, 64, 40), (SIDE, SIDE)) * 0.3).clip(0, rng.uniform(0.2, 0.6))[..., None]
         ground += alpha * (np.float32(rng.choice([0, 0.5])) - ground)
