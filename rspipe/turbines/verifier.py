@@ -97,8 +97,8 @@ class Verifier:
             zoomed = replace(self, resolution_m=self.resolution_m * zoom)
             return zoomed.look(second.points[FOOT], direction, reach_m).logit
 
-        # In grey a yellow crane passes for a turbine, so a grey look may dismiss a peak, and never vouches for one.
-        other = scaled(_ZOOMS[-1]) if self.grey_strip and second.logit > _UNLIKELY else first.logit
+        # In grey a yellow crane passes for a turbine, so a grey look may count against a peak, but never for it.
+        other = min(first.logit, scaled(_ZOOMS[-1])) if self.grey_strip and second.logit > _UNLIKELY else first.logit
         logit = (other + 2 * second.logit) / 3
         if _UNLIKELY < logit < _CERTAIN:  # a false alarm seldom holds up at other scales
             logit = (logit + np.mean([scaled(zoom) for zoom in _ZOOMS])) / 2
