@@ -112,8 +112,8 @@ def test_the_papers_recipes_train_and_export(cli, data, tmp_path, name):
     assert all(exported.averaged[key].equal(values) for key, values in trained.network().named_parameters())
 
 
-def test_objects_comes_from_its_recipe_and_can_be_fine_tuned(cli, data, tmp_path):
-    name = "objects"
+@pytest.mark.parametrize("name", ["objects", "dota"])
+def test_a_box_model_comes_from_its_recipe_and_can_be_fine_tuned(cli, data, tmp_path, name):
     shipped, recipe = read_exported(recipe_path(name).with_suffix(".onnx")), read_recipe(recipe_path(name))
     assert (shipped.recipe.network, shipped.recipe.inputs) == (recipe.network, recipe.inputs)
     (tmp_path / "gentle.toml").write_text(TINY.replace("0.01", "1e-9"))
@@ -123,6 +123,15 @@ def test_objects_comes_from_its_recipe_and_can_be_fine_tuned(cli, data, tmp_path
     assert tuned.recipe.network == recipe.network
     inherited = [(key, values) for key, values in tuned.network().named_parameters() if not key.startswith("heads")]
     assert all(torch.allclose(values, shipped.averaged[key], atol=1e-6) for key, values in inherited)
+
+
+def test_a_recipe_gives_its_anchors_to_the_levels_in_order(cli, data, tmp_path):
+    (tmp_path / "own.toml").write_text(TINY.replace("[schedule]", "anchors = [[9, 4], [30, 14], [70, 20]]\n[schedule]"))
+    cli("train", "own.toml", "--data", data, "--steps", 1)
+    levels = read_checkpoint(tmp_path / "runs/own/last.pt").network().levels
+    assert [head.anchors.tolist() for head in levels] == [[[9, 4]], [[30, 14]], [[70, 20]]]
+    (tmp_path / "few.toml").write_text(TINY.replace("[schedule]", "anchors = [[9, 4]]\n[schedule]"))
+    assert "takes 3 anchors" in cli("train", "few.toml", "--data", data, status=1).stderr
 
 
 def test_another_recipe_does_not_replace_a_run(cli, data):
