@@ -37,14 +37,16 @@ class BoxesTask:
 
     def prepare(self, network: Yolo) -> None:
         """The recipe's anchors, or else some that fit the boxes as training will show them."""
+        given = self._recipe.network.anchors
+        if (anchors := torch.tensor(given) if given else self._fitted_anchors()) is not None:
+            for head, share in zip(network.levels, anchors.chunk(len(network.levels)), strict=True):
+                head.anchors.copy_(share)
+
+    def _fitted_anchors(self) -> Tensor | None:
         switches, rng = self._recipe.network, np.random.default_rng(self._recipe.schedule.seed)
         samples = [self._tiles.sample(rng, self._recipe.crop_sizes[0]) for _ in range(_ANCHOR_SAMPLES)]
         sides = Batch.of(samples, switches.rotated).boxes[:, 2:4].numpy()
-        if switches.anchors or len(sides):
-            count = switches.levels * switches.anchors_per_level
-            anchors = torch.tensor(switches.anchors) if switches.anchors else fit_anchors(sides, count)
-            for head, share in zip(network.levels, anchors.chunk(switches.levels), strict=True):
-                head.anchors.copy_(share)
+        return fit_anchors(sides, switches.levels * switches.anchors_per_level) if len(sides) else None
 
     def write_picture(self, path: Path) -> None:
         write_sheet(
